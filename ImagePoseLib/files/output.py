@@ -1,0 +1,103 @@
+"""All-or-nothing output: an error, an interrupt or a full disk leaves what was there before."""
+
+import errno
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.paths import PathLike
+
+_STAGING_PREFIX = ".unfinished-"
+_ASK = "Choose another name, or replace it with --overwrite."
+
+
+def write_text_atomically(path: PathLike, text: str, *, overwrite: bool = True) -> None:
+    with output_file(path, overwrite=overwrite) as staged:
+        staged.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def output_file(
+    path: PathLike, *, overwrite: bool = True, inputs: Iterable[PathLike | None] = ()
+) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` if the block ends well. `inputs` are never replaced."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if target.exists() and not overwrite:
+        raise InputError(f"{path} exists already. {_ASK}")
+    _protect(inputs, [target])
+    with _staging(target.parent, path) as staged:
+        yield staged / target.name
+        _publish(staged, target.parent)
+
+
+@contextmanager
+def output_folder(
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    products: Iterable[str] = (),
+    inputs: Iterable[PathLike | None] = (),
+) -> Iterator[Path]:
+    """Yield a folder to write to, whose files appear in `path` if the block ends well.
+
+    Enter it before the long work, so that a bad name is refused at once. With `overwrite`, the
+    `products` (every name that such a run can write) are removed, so none is left from an earlier
+    result; other files stay. `inputs` are never replaced.
+    """
+    target = Path(path).expanduser().resolve()
+    inputs, earlier = list(inputs), [target / name for name in products]
+    if target.exists() and not target.is_dir():
+        raise InputError(f"{path} is a file. Give the name of a folder.")
+    if not overwrite:
+        require_unused(path)
+    _protect(inputs, earlier)
+    with _staging(target, path) as staged:
+        yield staged
+        if not overwrite:
+            require_unused(path)  # another run may have finished meanwhile
+        _protect(inputs, [target / file.name for file in staged.iterdir()])
+        for file in earlier:
+            file.unlink(missing_ok=True)
+        _publish(staged, target)
+
+
+def require_unused(folder: PathLike) -> None:
+    """Refuse a folder that holds anything but hidden files."""
+    if any(Path(folder).expanduser().glob("[!.]*")):
+        raise InputError(f"The folder {folder} is not empty. {_ASK}")
+
+
+def _protect(inputs: Iterable[PathLike | None], outputs: list[Path]) -> None:
+    sources = [Path(source).expanduser() for source in inputs if source is not None]
+    for output in filter(Path.exists, outputs):
+        if any(source.exists() and source.samefile(output) for source in sources):
+            raise InputError(f"{output} is an input and would be replaced. Choose another output.")
+
+
+@contextmanager
+def _staging(destination: Path, name: PathLike) -> Iterator[Path]:
+    """A hidden folder on the destination's file system, where renaming is atomic."""
+    home = next(folder for folder in (destination, *destination.parents) if folder.exists())
+    staged = home / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:12]}"
+    try:
+        staged.mkdir()
+        yield staged
+    except OSError as error:
+        cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or error
+        raise InputError(f"{name} cannot be written: {cause}.") from error
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _publish(staged: Path, destination: Path) -> None:
+    if not destination.exists():
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        staged.rename(destination)
+        return
+    for file in sorted(staged.iterdir()):
+        file.replace(destination / file.name)

@@ -1,0 +1,33 @@
+"""The checks that every reader makes, and errors that name the file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ImagePoseLib.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: PathLike, *, folder_too: bool = False) -> Iterator[Path]:
+    """Yield the path of a file that exists; an `InputError` or `OSError` in the block gains its name."""
+    source = Path(path).expanduser()
+    try:
+        if not source.exists():
+            raise InputError("There is no such file.")
+        if not (source.is_file() or (folder_too and source.is_dir())):
+            raise InputError("This is a folder, not a file." if source.is_dir() else "This is not a file.")
+        yield source
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{source}: The file cannot be read ({error.strerror or error}).") from error
+
+
+def read_small_file(path: Path, limit: int) -> bytes:
+    """The bytes of a file that is meant to be small, so that a scan given by mistake is not loaded."""
+    if path.stat().st_size > limit:
+        raise InputError(f"The file is larger than the limit of {limit / 1e6:g} MB. Is it the right one?")
+    return path.read_bytes()
