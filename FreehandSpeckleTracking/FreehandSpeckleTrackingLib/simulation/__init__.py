@@ -1,0 +1,14 @@
+"""A physical ultrasound simulator: `simulate(Probe(), Tissue(), stage_path(50, 0.05))`."""
+
+from ImagePoseLib.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        "paths": ["freehand_path", "stage_path"],
+        "probe": ["Probe"],
+        "scanner": ["simulate"],
+        "tissue": ["Inclusion", "Layer", "Tissue", "bone", "cyst", "vessel"],
+        "variety": ["random_probe", "random_tissue"],
+    },
+)

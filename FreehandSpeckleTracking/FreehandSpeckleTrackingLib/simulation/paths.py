@@ -1,0 +1,64 @@
+"""Probe paths. Each is (n, 4, 4) from frame mm to tissue mm, and starts at the identity."""
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.simulation.probe import Probe
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.rigid import rigid_matrix
+
+_PAUSE_FRAMES = 12
+
+
+def stage_path(n: int, step: float) -> Array:
+    """Equal steps of `step` mm along the frames' normal."""
+    return rigid_matrix(np.outer(np.arange(n), (0, 0, step)), np.zeros((n, 3)))
+
+
+def freehand_path(
+    n: int,
+    step: float = 0.15,
+    *,
+    speed_variation: float = 0.5,
+    tilt: float = 3.0,
+    drift: float = 1.0,
+    pauses: int = 0,
+    reversal: float = 0.0,
+    tremor: float = 0.0,
+    period: float = 60.0,
+    probe: Probe | None = None,
+    seed: int = 0,
+) -> Array:
+    """A hand's sweep along +z at about `step` mm a frame.
+
+    Speed strays by up to the fraction `speed_variation`. The probe turns about the middle of its
+    face by up to `tilt` degrees of tilt and of yaw, and a third of that of roll. It drifts by up to
+    `drift` mm sideways and half that in depth. All wander over `period` to four `period` frames.
+    Each of the `pauses` stops all of that for 12 frames. `reversal` is the share of the frames (try 0.15)
+    in which the probe backs up, once. `tremor` is a shake of that many mm in each frame.
+    """
+    rng = np.random.default_rng(seed)
+    frame = np.arange(n)
+    moving = np.ones(n)
+    for middle in (np.arange(pauses) + rng.uniform(0.3, 0.7, pauses)) * n / max(pauses, 1):
+        moving *= 1 - _plateau(frame, middle, _PAUSE_FRAMES + 4, 4)
+    clock = np.cumsum(moving) - moving[0]
+    periods, phases = period * 4 ** rng.random((6, 4, 1)), rng.uniform(0, 2 * np.pi, (6, 4, 1))
+    periods[2] /= 2  # speed changes sooner than grip
+    waves = (periods * np.sin(2 * np.pi * clock / periods + phases)).sum(1)
+    waves -= np.where(np.arange(6)[:, None] == 2, waves.mean(1, keepdims=True), waves[:, :1])
+    waves /= np.maximum(np.abs(waves).max(1, keepdims=True), 1e-9)
+    speed = step * moving * (1 + speed_variation * waves[2])
+    middle = rng.uniform(0.35, 0.65) * n
+    if reversal:
+        speed *= 1 - 2 * _plateau(frame, middle, reversal * n, min(10, reversal * n))
+    shift = np.stack([drift * waves[0], drift / 2 * waves[1], np.cumsum(speed) - speed[0]], axis=-1)
+    shift[1:] += tremor * rng.standard_normal((n - 1, 3))
+    poses = rigid_matrix(shift, np.radians(tilt) * waves[3:].T * (1, 1, 1 / 3))
+    pivot = np.array([*(probe or Probe()).face, 0])
+    poses[:, :3, 3] += pivot - poses[:, :3, :3] @ pivot
+    return poses
+
+
+def _plateau(frame: Array, middle: float, width: float, ramp: float) -> Array:
+    """1 around `middle` and 0 far from it; `width` is measured at half height."""
+    return 0.5 + 0.5 * np.sin(np.pi * np.clip((width / 2 - np.abs(frame - middle)) / ramp, -0.5, 0.5))
