@@ -1,0 +1,1 @@
+"""Ultrasound recordings, tracker poses and results as files."""

@@ -1,0 +1,78 @@
+"""Chains named transforms, such as ImageToProbe and ProbeToTracker, into the poses of the images."""
+
+import re
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.files.request import Request
+from FreehandSpeckleTrackingLib.pixel_poses import split_pixel_transforms
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+
+Transforms = dict[tuple[str, str], Array]  # (from, to) -> (n, 4, 4), NaN where invalid
+
+_FIXED_SPACES = (
+    "Reference",
+    "Tracker",
+    "Ras",
+    "RAS",
+    "World",
+)  # best first: a reference moves with the patient
+
+
+def image_poses(
+    transforms: Transforms, request: Request, numbers: list[int]
+) -> tuple[tuple[float, float] | None, Array | None]:
+    """The pixel size and the rigid poses, each None if the transforms do not give it."""
+    transforms = {ends: _invertible(matrices) for ends, matrices in transforms.items()}
+    transforms = {ends: matrices for ends, matrices in transforms.items() if np.isfinite(matrices).any()}
+    if request.image_to_probe is not None:
+        # The user's calibration replaces the file's, which any transform of Image has built in.
+        transforms = {ends: matrices for ends, matrices in transforms.items() if "Image" not in ends}
+        transforms["Image", "Probe"] = np.tile(request.image_to_probe, (len(numbers), 1, 1))
+    from_image = _reachable(transforms, "Image")
+    if request.transform is not None:
+        return split_pixel_transforms(_named(transforms, from_image, request.transform), numbers)
+    for space in _FIXED_SPACES:
+        if space in from_image:
+            return split_pixel_transforms(from_image[space], numbers)
+    if "Probe" in from_image:
+        return split_pixel_transforms(from_image["Probe"], numbers)[0], None
+    return None, None
+
+
+def _named(transforms: Transforms, from_image: dict[str, Array], name: str) -> Array:
+    match = re.fullmatch(r"(\w+?)To([A-Z]\w*?)(Transform)?", name.strip())
+    onward = _reachable(transforms, match[1]) if match else {}
+    if match is None or match[2] not in onward:
+        names = ", ".join(sorted(f"{source}To{target}" for source, target in transforms)) or "none"
+        raise InputError(f"The file gives no valid transform {name!r}. It has: {names}.")
+    if match[1] not in from_image:
+        raise InputError(f"Nothing in the file links Image to {match[1]}. Give the ImageToProbe matrix.")
+    return onward[match[2]] @ from_image[match[1]]
+
+
+def _reachable(transforms: Transforms, start: str) -> dict[str, Array]:
+    """The transforms from `start` to every space linked to it, each by the shortest chain."""
+    found = {start: np.eye(4)}
+    queue = [start]
+    for space in queue:
+        for (source, target), matrices in transforms.items():
+            other = target if source == space else source
+            if space in (source, target) and other not in found:
+                found[other] = (matrices if source == space else _inverse(matrices)) @ found[space]
+                queue.append(other)
+    return found
+
+
+def _invertible(matrices: Array) -> Array:
+    """NaN for unusable matrices, such as the zeros that some trackers write when they lose a marker."""
+    usable = (np.abs(matrices) < 1e9).all(axis=(1, 2)) & (matrices[:, 3] == (0, 0, 0, 1)).all(axis=1)
+    return np.where((usable & matrices[:, :3, :3].any(axis=(1, 2)))[:, None, None], matrices, np.nan)
+
+
+def _inverse(matrices: Array) -> Array:
+    inverses = np.full(matrices.shape, np.nan)
+    regular = np.abs(np.linalg.det(np.nan_to_num(matrices))) > 1e-12
+    inverses[regular] = np.linalg.inv(matrices[regular])
+    return inverses
