@@ -1,6 +1,7 @@
 """All-or-nothing output: an error, an interrupt or a full disk leaves what was there before."""
 
 import errno
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -49,27 +50,35 @@ def output_folder(
     `products` (every name that such a run can write) are removed, so none is left from an earlier
     result; other files stay. `inputs` are never replaced.
     """
-    target = Path(path).expanduser().resolve()
-    inputs, earlier = list(inputs), [target / name for name in products]
-    if target.exists() and not target.is_dir():
-        raise InputError(f"{path} is a file. Give the name of a folder.")
-    if not overwrite:
-        require_unused(path)
-    _protect(inputs, earlier)
+    inputs, products = list(inputs), list(products)
+    target = check_folder(path, overwrite=overwrite, products=products, inputs=inputs)
     with _staging(target, path) as staged:
         yield staged
-        if not overwrite:
-            require_unused(path)  # another run may have finished meanwhile
-        _protect(inputs, [target / file.name for file in staged.iterdir()])
-        for file in earlier:
-            file.unlink(missing_ok=True)
+        # Again, since another run may have finished meanwhile.
+        check_folder(path, overwrite=overwrite, products=os.listdir(staged), inputs=inputs)
+        for name in products:
+            (target / name).unlink(missing_ok=True)
         _publish(staged, target)
 
 
-def require_unused(folder: PathLike) -> None:
-    """Refuse a folder that holds anything but hidden files."""
-    if any(Path(folder).expanduser().glob("[!.]*")):
-        raise InputError(f"The folder {folder} is not empty. {_ASK}")
+def check_folder(
+    path: PathLike, *, overwrite: bool, products: Iterable[str], inputs: Iterable[PathLike | None]
+) -> Path:
+    """The full path of a folder in which `products` may be written."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_dir():
+        raise InputError(f"{path} is a file. Give the name of a folder.")
+    if not overwrite and any(target.glob("[!.]*")):
+        raise InputError(f"The folder {path} is not empty. {_ASK}")
+    _protect(inputs, [target / name for name in products])
+    return target
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Clear away what worker processes were writing in `folder` when they were stopped."""
+    for pattern in (f"{_STAGING_PREFIX}*", f"*/{_STAGING_PREFIX}*"):
+        for staged in list(folder.glob(pattern)):
+            shutil.rmtree(staged, ignore_errors=True)
 
 
 def _protect(inputs: Iterable[PathLike | None], outputs: list[Path]) -> None:

@@ -9,6 +9,9 @@ from ImagePoseLib.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_MOST_TEXT_BYTES = 20_000_000
+_NOT_TEXT = "The file is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'."
+
 
 @contextmanager
 def reading(path: PathLike, *, folder_too: bool = False) -> Iterator[Path]:
@@ -31,3 +34,13 @@ def read_small_file(path: Path, limit: int) -> bytes:
     if path.stat().st_size > limit:
         raise InputError(f"The file is larger than the limit of {limit / 1e6:g} MB. Is it the right one?")
     return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = read_small_file(path, _MOST_TEXT_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(_NOT_TEXT) from error
+    if "\0" in text:
+        raise InputError(_NOT_TEXT)
+    return text

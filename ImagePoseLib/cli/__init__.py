@@ -1,0 +1,1 @@
+"""What the two commands share. Nothing here imports numpy on loading, so `--help` answers at once."""

@@ -1,0 +1,68 @@
+"""Where many jobs run: this machine's cores, or a Dask cluster."""
+
+import argparse
+import os
+import signal
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, contextmanager
+
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.threads import thread_count
+
+_THREAD_VARIABLES = ("IMAGEPOSE_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
+_CONNECT_SECONDS = 10
+
+
+def add_executor_options(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="Jobs at a time. Default: one a core, to 8.")
+    where.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run on the Dask cluster with this scheduler, such as tcp://host:8786. Its workers need "
+        "ImagePose, and they receive or read the images.",
+    )
+
+
+def open_executor(workers: int | None, scheduler: str | None) -> AbstractContextManager[Executor]:
+    """An executor whose jobs are abandoned, not awaited, if the block is left by an exception."""
+    if workers is not None and not 1 <= workers <= 1024:
+        raise InputError(f"--workers must be from 1 to 1024, not {workers}.")
+    return _cluster(scheduler) if scheduler else _processes(workers or thread_count())
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[Executor]:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    others = set(multiprocessing.active_children())
+    threads = max(1, thread_count() // workers)
+    context = multiprocessing.get_context("spawn")  # forking a process that has threads can deadlock
+    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for process in set(multiprocessing.active_children()) - others:
+                process.terminate()
+            raise
+
+
+def _start_worker(threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers, without their tracebacks
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'.") from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}.") from error
+    with client:
+        yield client.get_executor(pure=False)
