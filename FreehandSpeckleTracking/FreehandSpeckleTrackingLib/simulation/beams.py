@@ -26,8 +26,10 @@ class Beamformer:
         self._scatterers = Scatterers(probe, tissue, cloud_rng)
         self.depths = _grid(probe.depth, probe.spacing[1], probe.axial_width)
         line_widths = probe.lateral_width_at(self.depths) / probe.line_spread_at(self.depths)
-        pitch = 0.6 * line_widths.min() if probe.fan_angle else probe.spacing[0]
-        self.places = _grid(probe.face_length, pitch, line_widths.min()) - probe.face_length / 2
+        bend = probe.bend_at(self.depths, probe.lateral_spread)
+        finest = (line_widths / np.hypot(1, 2 * bend)).min()
+        pitch = 0.6 * finest if probe.fan_angle else probe.spacing[0]
+        self.places = _grid(probe.face_length, pitch, finest) - probe.face_length / 2
         self._steps = (float(self.depths[1]), float(self.places[1] - self.places[0]))
         self._margin = _MARGIN_IN_WIDTHS * float(probe.lateral_width_at(self.depths).max())
         widths = (probe.axial_width / self._steps[0], line_widths / self._steps[1])  # in grid steps
@@ -35,7 +37,7 @@ class Beamformer:
         self._shape = (len(self.depths), len(self.places))
         self._padded = [fft.next_fast_len(n + 2 * pad) for n, pad in zip(self._shape, self._pad, strict=True)]
         self._axial = _transfer(self._padded[0], np.array([widths[0]])).T
-        self._lateral = _transfer(self._padded[1], widths[1])
+        self._lateral = _transfer(self._padded[1], widths[1] / np.sqrt(1 - 2j * bend))
         self._gain = self._unit_gain()
         fraction = self.depths[:, None] / probe.depth
         self._noise = np.float32(probe.noise * 10 ** (probe.noise_growth * fraction / 20))
@@ -75,6 +77,8 @@ class Beamformer:
             column = (place + probe.face_length / 2) / self._steps[1] + self._pad[1]
             amplitude *= (row >= 0) & (row < rows - 1) & (column >= 0) & (column < columns - 1)
             phase = probe.wavenumber * depth + block[4]
+            if probe.curvature:
+                phase += probe.bend_at(depth, probe.elevational_spread) * off_plane * off_plane
             echo = np.empty(len(phase), np.complex64)
             echo.real, echo.imag = amplitude * np.cos(phase), amplitude * np.sin(phase)
             top, left = np.clip(np.floor(row), 0, rows - 2), np.clip(np.floor(column), 0, columns - 2)
@@ -104,7 +108,7 @@ class Beamformer:
         return (self._rng.standard_normal((*shape, 2), np.float32) * 0.5**0.5).view(np.complex64)[..., 0]
 
     def _speckle_noise(self) -> Array:
-        power = np.mean(self._axial**2) * np.mean(self._lateral**2, axis=1, keepdims=True)
+        power = np.mean(abs(self._axial) ** 2) * np.mean(abs(self._lateral) ** 2, axis=1, keepdims=True)
         return self._blur(self._white_noise(tuple(self._padded))) * power**-0.5
 
     def _transmission(self, starts: Array, directions: Array) -> Array:
@@ -149,5 +153,5 @@ def _grid(length: float, pitch: float, width: float) -> Array:
 def _transfer(length: int, widths: Array) -> Array:
     """Spectra of Gaussians of height 1, less the blur (variance 1/6) of sharing between grid nodes."""
     frequency, width = 2 * np.pi * fft.fftfreq(length), widths[:, None]
-    exponent = np.maximum(-0.5 * (width**2 - 1 / 6) * frequency**2, -25)
-    return np.float32(np.sqrt(2 * np.pi) * width * np.exp(exponent))
+    exponent = -0.5 * (width**2 - 1 / 6) * frequency**2
+    return np.complex64(np.sqrt(2 * np.pi) * width * np.exp(exponent) * (exponent.real > -20))

@@ -26,6 +26,9 @@ class Probe:
     lateral_spread: float = 1.3  # width half the depth away from the focus, over that at the focus
     elevational_spread: float = 1.5
     elevational_exponent: float = 2.0  # 2 is a Gaussian beam; less has skirts, more a flat top
+    curvature: float = (
+        0.0  # of wavefronts off the focus: 0 is flat, 1 a Gaussian beam's, whose speckle never widens
+    )
     fan_angle: float = 0.0  # degrees from edge to edge; 0 is a linear probe
     fan_radius: float = 20.0  # from the apex to the probe's face
     noise: float = 0.0  # RMS amplitude at the face, over that of the phantom's echo
@@ -48,6 +51,8 @@ class Probe:
             raise InputError(
                 "A probe's shape, spacing, widths, frequency and dynamic range must be positive."
             )
+        if not min(self.lateral_spread, self.elevational_spread) >= 1:
+            raise InputError("A beam is narrowest at its focus, so a spread must be at least 1.")
         if not (0 <= self.fan_angle < 180 and self.depth > 0):
             raise InputError("The fan does not fit in the frame. Reduce fan_angle or fan_radius.")
 
@@ -90,6 +95,10 @@ class Probe:
     def elevational_width_at(self, depth: Array) -> Array:
         return self.elevational_width * self._widening(depth, self.elevational_spread)
 
+    def bend_at(self, depth: Array, spread: float) -> Array:
+        """Radians by which the wavefront lags one width from the beam's axis."""
+        return self.curvature / 2 * self._defocus(depth, spread)
+
     def line_spread_at(self, depth: Array) -> Array:
         """Distance between two beams at this depth, over that at the face."""
         return 1 + depth / self.fan_radius if self.fan_angle else np.ones_like(depth)
@@ -117,5 +126,8 @@ class Probe:
         return math.radians(self.fan_angle) / 2
 
     def _widening(self, depth: Array, spread: float) -> Array:
-        defocus = depth * (2 / self.depth) - 2 * self.focus
-        return np.sqrt(1 + (spread**2 - 1) * defocus * defocus)
+        return np.sqrt(1 + np.square(self._defocus(depth, spread)))
+
+    def _defocus(self, depth: Array, spread: float) -> Array:
+        """Distance past the focus in Rayleigh ranges."""
+        return (depth * (2 / self.depth) - 2 * self.focus) * math.sqrt(spread**2 - 1)

@@ -30,6 +30,7 @@ def random_probe(rng: np.random.Generator, *, fan: bool = False, **fixed: Any) -
         band_limited_noise=bool(rng.random() < 0.5),
         dynamic_range=rng.uniform(50, 70),
         headroom=rng.uniform(20, 26),
+        curvature=rng.uniform(0, 0.7),
     )
     return replace(probe, **fixed)
 
