@@ -1,0 +1,69 @@
+"""Volume nodes to `Volume` and back."""
+
+import numpy as np
+from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
+from vtk import vtkImageData, vtkMatrix4x4
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.scene.nodes import Node
+from ImagePoseLib.scene.transforms import world_matrix
+from ImagePoseLib.volume import Volume
+
+
+def image_array(image: vtkImageData) -> Array:
+    """A read-only view, [k, j, i] or [k, j, i, component], that stays valid if the image is deleted."""
+    values = vtk_to_numpy(image.GetPointData().GetScalars())
+    array = values.reshape(image.GetDimensions()[::-1] + values.shape[1:])
+    array.flags.writeable = False
+    return array
+
+
+def node_array(node: Node) -> Array:
+    """`image_array` of a volume node."""
+    image = node.GetImageData()
+    if image is None or image.GetPointData().GetScalars() is None or image.GetNumberOfPoints() == 0:
+        raise InputError(f'The volume "{node.GetName()}" holds no image.')
+    return image_array(image)
+
+
+def node_ijk_to_ras(node: Node) -> Array:
+    """From `node_array`'s indices to the node's own RAS. Some loaders put geometry on the image."""
+    matrix = vtkMatrix4x4()
+    node.GetIJKToRASMatrix(matrix)
+    image = node.GetImageData()
+    first_voxel = np.eye(4)
+    first_voxel[:3, 3] = image.GetExtent()[::2]
+    return arrayFromVTKMatrix(matrix) @ arrayFromVTKMatrix(image.GetIndexToPhysicalMatrix()) @ first_voxel
+
+
+def volume_from_node(node: Node, *, without: Node = None) -> Volume:
+    """The node's voxels, not copied, where its parent transforms (but `without`) put them."""
+    array = node_array(node)
+    if array.ndim == 4:
+        raise InputError(
+            f'The volume "{node.GetName()}" has {array.shape[3]} values a voxel, as colour images do. '
+            "Convert it with the Vector to Scalar Volume module."
+        )
+    return Volume(array, world_matrix(node, without=without) @ node_ijk_to_ras(node))
+
+
+def image_from_array(array: Array) -> vtkImageData:
+    """A copy of [k, j, i] or [k, j, i, component]."""
+    kind = np.dtype(np.uint8) if array.dtype == bool else array.dtype.newbyteorder("=")
+    values = np.ascontiguousarray(array, dtype=kind).reshape(-1, *array.shape[3:])
+    image = vtkImageData()
+    image.SetDimensions(array.shape[2::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(values, deep=True))
+    return image
+
+
+def update_volume_node(node: Node, volume: Volume) -> None:
+    """Give the node a copy of the voxels, their geometry and a display node. Its parent is left alone."""
+    modifying = node.StartModify()
+    node.SetIJKToRASMatrix(vtkMatrixFromArray(volume.ijk_to_ras))
+    node.SetAndObserveImageData(image_from_array(volume.array))
+    node.EndModify(modifying)
+    if node.GetScene() is not None:
+        node.CreateDefaultDisplayNodes()

@@ -1,0 +1,1 @@
+from Testing.scene_fixtures import reopen, scene, workspace  # noqa: F401
