@@ -1,5 +1,6 @@
-"""NRRD and MetaImage through SimpleITK, with its silent failures made loud."""
+"""Images through SimpleITK, with its silent failures made loud."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -7,14 +8,25 @@ import SimpleITK as sitk
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files import nifti
+from ImagePoseLib.files.payload import DAMAGED, read_array, require_room
+from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, TextHeader, read_text_header
+from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.volume import Volume
+
+_READERS = {**dict.fromkeys(NRRD_SUFFIXES, "NrrdImageIO"), **dict.fromkeys(METAIMAGE_SUFFIXES, "MetaImageIO")}
 
 
 def read_header(path: Path) -> sitk.ImageFileReader:
     """A reader that knows the image's size, geometry and metadata and has allocated nothing."""
+    if path.suffix.lower() in METAIMAGE_SUFFIXES:
+        _check_metaimage(read_text_header(path))
+    elif path.suffix.lower() in NRRD_SUFFIXES and (data_file := read_text_header(path).data_file):
+        require_room(data_file, 0, compressed=False)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
+    reader.SetImageIO(_READERS.get(path.suffix.lower(), ""))
     try:
         reader.ReadImageInformation()
     except RuntimeError as error:
@@ -23,11 +35,62 @@ def read_header(path: Path) -> sitk.ImageFileReader:
 
 
 def read_pixels(header: sitk.ImageFileReader) -> Array:
-    """The pixels, slowest axis first and components last."""
+    """The pixels, slowest axis first and components, if there are several, last."""
+    path, components = Path(header.GetFileName()), header.GetNumberOfComponents()
+    require_within("pixels", header.GetSize(), MAX_SWEEP_PIXELS)
+    shape = (*header.GetSize()[::-1], *([components] if components > 1 else []))
+    if "complex" in sitk.GetPixelIDValueAsString(header.GetPixelID()) or 0 in shape:
+        raise InputError("The image is empty or holds complex numbers.")
+    if path.name.lower().endswith(nifti.SUFFIXES):
+        return nifti.read_nifti(path, MAX_SWEEP_PIXELS)[0].reshape(shape)
+    if path.suffix.lower() in _READERS:
+        text = read_text_header(path)
+        dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
+        if path.suffix.lower() in METAIMAGE_SUFFIXES:
+            return _metaimage_pixels(text, shape, dtype)
+        if text.data_file is not None:
+            needed = math.prod(shape) * (dtype.itemsize if text.binary else 1)
+            require_room(text.data_file, needed, compressed=text.compressed)
     try:
-        return sitk.GetArrayFromImage(header.Execute())
+        return np.asarray(_Pixels(header.Execute()))
     except RuntimeError as error:
-        raise InputError("The image data are truncated, damaged or missing.") from error
+        if "allocate" in str(error):
+            raise InputError("There is not enough memory for this image. Crop or resample it.") from error
+        raise InputError(DAMAGED) from error
+
+
+class _Pixels:
+    """Lends an image's memory to numpy without a copy; SimpleITK's own view does not keep it alive."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        view = sitk.GetArrayViewFromImage(image).__array_interface__
+        self.__array_interface__ = {**view, "data": (view["data"][0], False)}
+
+
+def _check_metaimage(text: TextHeader) -> None:
+    """MetaIO prints its complaints to the terminal and trusts NDims, so it sees only sound headers."""
+    axes = text.fields.get("ndims", "")
+    sizes = text.fields.get("dimsize", "").split()
+    whole = all(size.isdecimal() and len(size) < 19 for size in sizes)
+    complete = "elementtype" in text.fields and "elementdatafile" in text.fields
+    if axes not in ("2", "3", "4", "5") or len(sizes) != int(axes) or not whole or not complete:
+        raise InputError("The MetaImage header is truncated or damaged.")
+    require_within("pixels", map(int, sizes), MAX_SWEEP_PIXELS)
+
+
+def _metaimage_pixels(text: TextHeader, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """Read here, since MetaIO returns garbage, and no error, for damaged compressed data."""
+    skipped = text.fields.get("headersize", "0")
+    if text.data_file is None or not text.binary or not (skipped.isdecimal() or skipped == "-1"):
+        raise InputError("MetaImage data must be binary and in one file. Save the image as .mha or .nrrd.")
+    require_room(text.data_file, 0, compressed=False)
+    start = int(skipped) or text.start
+    if start < 0:  # the data end the file
+        start = 0 if text.compressed else text.data_file.stat().st_size - math.prod(shape) * dtype.itemsize
+    big_endian = text.is_true("binarydatabyteordermsb", "elementbyteordermsb")
+    stored = dtype.newbyteorder(">" if big_endian else "<")
+    return read_array(text.data_file, shape, stored, start=max(start, 0), compressed=text.compressed)
 
 
 def ijk_to_ras(image: sitk.ImageFileReader | sitk.Image) -> Array:
@@ -42,11 +105,32 @@ def ijk_to_ras(image: sitk.ImageFileReader | sitk.Image) -> Array:
 
 def to_image(volume: Volume) -> sitk.Image:
     """A SimpleITK copy of a volume, in LPS, with sheared and left-handed axes kept."""
-    native = np.uint8 if volume.array.dtype == bool else volume.array.dtype.newbyteorder("=")
-    voxels = volume.array.astype(np.float32 if native == np.float16 else native, copy=False)
-    image = sitk.GetImageFromArray(voxels, isVector=False)
+    image = sitk.GetImageFromArray(storable(volume.array), isVector=False)
     matrix = LPS_TO_RAS @ volume.ijk_to_ras
     image.SetSpacing(volume.spacing.tolist())
     image.SetDirection((matrix[:3, :3] / volume.spacing).ravel().tolist())
     image.SetOrigin(matrix[:3, 3].tolist())
     return image
+
+
+def storable(array: Array) -> Array:
+    """The same values in native byte order and in a type that image files have."""
+    native = array.dtype.newbyteorder("=")
+    return array.astype({"?": "u1", "e": "f4", "g": "f8"}.get(native.char, native), copy=False)
+
+
+def write_image(image: sitk.Image, path: Path) -> None:
+    """Write .nrrd, compressed, or .mha. ITK misses a disk that fills during its last block, so check."""
+    size = sitk.GetArrayViewFromImage(image).nbytes
+    is_nrrd = path.suffix.lower() == ".nrrd"
+    try:
+        writer = _READERS[path.suffix.lower()]
+        sitk.WriteImage(image, str(path), useCompression=is_nrrd, compressionLevel=1, imageIO=writer)
+        with path.open("rb") as file:
+            end = file.seek(-4, 2) + 4
+            gzip_length = int.from_bytes(file.read(), "little")
+        complete = gzip_length == size % 2**32 if is_nrrd else end == read_text_header(path).start + size
+    except (RuntimeError, OSError):
+        complete = False
+    if not complete:
+        raise OSError("the disk is full or refused the data")
