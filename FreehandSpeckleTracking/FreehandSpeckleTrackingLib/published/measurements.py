@@ -1,0 +1,102 @@
+"""Step 1: what the images say. Correlations between patches of nearby frames, and each patch's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.correlation import correlate, prepare_patches
+from FreehandSpeckleTrackingLib.patches import PatchGrid
+from FreehandSpeckleTrackingLib.published.decompression import decompress
+from FreehandSpeckleTrackingLib.published.features import patch_features
+from FreehandSpeckleTrackingLib.region import Region
+from FreehandSpeckleTrackingLib.sweep import Sweep
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.threads import thread_map
+
+_LAYOUT = (7, 5)  # near the paper's 26 patches of 30 x 50 pixels
+_PATCH_SIZES = ((16, 20), (56, 80))
+_FRAMES_AT_ONCE = 24
+_LAGS_ALWAYS_MEASURED = 2  # a turn shows only between the frames on both sides of it
+
+
+def grid_over(region: Region) -> PatchGrid:
+    height, width = np.clip((np.array(region.shape) - 4) // _LAYOUT, *_PATCH_SIZES).tolist()
+    return PatchGrid.covering(region, (height, width), most=_LAYOUT[0] * _LAYOUT[1])
+
+
+def covered_patches(grid: PatchGrid, sweep: Sweep) -> Array:
+    """The patches that lie on this sweep's echoes, clear of captions and borders."""
+    return grid.cut(grid.region.covered_by(sweep.region)).mean(axis=(1, 2)) > 0.98
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """NaN marks what was not measured: a flat or hidden patch, or a pair too far apart."""
+
+    correlations: Array  # (lags, frames, patches)
+    features: Array  # (frames, patches, 4)
+
+
+def measure(
+    sweep: Sweep,
+    grid: PatchGrid,
+    compression: float,
+    in_plane: Array,
+    lags: Sequence[int],
+    *,
+    down_to: float,
+    progress: Progress | None = None,
+) -> Measurements:
+    """Correlate squared envelopes after undoing the (frames - 1, 3) `in_plane` steps.
+
+    Each frame is compared at rising `lags` until none of its patches correlates above `down_to`.
+    """
+    count, covered = len(sweep), covered_patches(grid, sweep)
+    motion = np.concatenate([np.zeros((1, 3)), np.cumsum(in_plane, axis=0)])
+    correlations = np.full((len(lags), count, len(grid)), np.nan, np.float32)
+    features = np.empty((count, len(grid), 4), np.float32)
+
+    def measure_block(start: int) -> None:
+        stop = min(start + _FRAMES_AT_ONCE, count)
+        images = np.empty((min(stop + lags[-1], count) - start, *grid.region.shape), np.float32)
+        loaded = 0
+
+        def load(end: int) -> int:
+            for index in range(loaded, end):
+                images[index] = decompress(grid.region.rectify(sweep.grey(start + index)), compression)
+            return max(loaded, end)
+
+        loaded = load(stop - start)
+        patches = prepare_patches(grid, images[:loaded])
+        for index in range(start, stop):
+            features[index] = patch_features(grid.cut(images[index - start]))
+            features[index, ~covered | _under_colour(grid, sweep.colour_mask(index))] = np.nan
+        live = np.arange(stop - start)
+        for row, lag in enumerate(lags):
+            live = live[live + lag < len(images)]
+            if not len(live):
+                break
+            loaded = load(live[-1] + lag + 1)
+            first = start + live
+            shifts = np.einsum("qab,pb->pqa", grid.shift_basis, motion[first + lag] - motion[first])
+            values = correlate(grid, patches[live], images, live + lag, shifts).at(shifts)[0]
+            correlations[row, first] = values
+            if lag >= _LAGS_ALWAYS_MEASURED:
+                live = live[((values > down_to) & np.isfinite(features[first, :, 0])).any(axis=1)]
+
+    starts = range(0, count, _FRAMES_AT_ONCE)
+    for done, _ in enumerate(thread_map(measure_block, starts), 1):
+        stage(progress)(done / len(starts), "Correlating patches")
+    blind = np.isnan(features).any(axis=2)
+    for row, lag in enumerate(lags):
+        correlations[row, :-lag][blind[:-lag] | blind[lag:]] = np.nan
+    reached = max(np.flatnonzero(np.isfinite(correlations).any(axis=(1, 2))), default=0)
+    return Measurements(correlations[: reached + 1], features)
+
+
+def _under_colour(grid: PatchGrid, overlay: Array | None) -> Array:
+    if overlay is None:
+        return np.zeros(len(grid), bool)
+    return grid.cut(grid.region.rectify(overlay)).any(axis=(1, 2))
