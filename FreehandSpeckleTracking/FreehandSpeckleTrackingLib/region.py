@@ -1,5 +1,6 @@
-"""The part of a frame that holds echoes, and its image in beam space: rows along the beam, a column a beam."""
+"""The part of a frame that holds echoes, and its image in beam space, where each column is a beam."""
 
+import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ class Region:
     """`box` is (left, top, right, bottom) pixels, ends exclusive; `fan` is None for a linear probe.
 
     `echoes` marks the frame pixels that are free of captions and borders; None means the whole box or fan.
+    `cropped` says that the user limited the box, so its edges need not be the image's.
     """
 
     frame_shape: tuple[int, int]
@@ -28,6 +30,7 @@ class Region:
     box: Box
     fan: Fan | None = None
     echoes: Array | None = None
+    cropped: bool = False
 
     @property
     def crop(self) -> tuple[slice, slice]:
@@ -111,18 +114,45 @@ class Region:
         if not np.allclose(other.spacing, self.spacing, rtol=0.01):
             sizes = (f"{x:.4g} x {y:.4g}" for x, y in (other.spacing, self.spacing))
             return "its pixels are {} mm, not {}, so the depth or zoom differs".format(*sizes)
+        if (self.fan is None) != (other.fan is None):
+            shapes = ("rectangle", "fan") if other.fan is None else ("fan", "rectangle")
+            return "its image is a {}, not a {}".format(*shapes)
+        if self.fan is not None and other.fan is not None:
+            if math.dist(self.fan.apex, other.fan.apex) > 0.05 * self.fan.radii[1]:
+                return "its fan has another apex, so the probe or the zoom differs"
+            if np.abs(np.subtract(self.fan.angles, other.fan.angles)).min() > np.radians(3):
+                return "its fan has another angle"
+        elif not (self.cropped or other.cropped):
+            # Poor contact can hide one side, but hardly both.
+            moves = np.abs(np.subtract(self.box, other.box)[::2])
+            if moves.min() > max(3, 0.03 * self.shape[1]):
+                return "its image has another width or place on the screen, so the probe or the depth differs"
+        if (self.mask & other.mask).sum() < 0.5 * min(self.mask.sum(), other.mask.sum()):
+            return "its image lies in another part of the frame"
         return None
 
     def to_dict(self) -> dict[str, Any]:
         fan = None if self.fan is None else asdict(self.fan)
-        return {"frame_shape": self.frame_shape, "spacing": self.spacing, "box": self.box, "fan": fan}
+        return {
+            "frame_shape": self.frame_shape,
+            "spacing": self.spacing,
+            "box": self.box,
+            "fan": fan,
+            "cropped": self.cropped,
+        }
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "Region":
         fan = content["fan"] and Fan(**{name: tuple(pair) for name, pair in content["fan"].items()})
         rows, cols = map(int, content["frame_shape"])
         left, top, right, bottom = map(int, content["box"])
-        return cls((rows, cols), tuple(content["spacing"]), (left, top, right, bottom), fan)
+        return cls(
+            (rows, cols),
+            tuple(content["spacing"]),
+            (left, top, right, bottom),
+            fan,
+            cropped=content["cropped"],
+        )
 
     @property
     def _polar_steps(self) -> tuple[float, float]:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.colour import ColourFinder
+from FreehandSpeckleTrackingLib.finding.regions import find_region
 from FreehandSpeckleTrackingLib.region import Box, Region
-from FreehandSpeckleTrackingLib.region_finding import find_region
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.limits import MAX_FRAMES, MAX_SWEEP_PIXELS, require_within
@@ -17,7 +18,7 @@ PIXEL_SIZES = (0.001, 5.0)  # mm
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """`frames[n, rows, cols]` or `[n, rows, cols, rgb(a)]`, never copied or altered; rows run away from the probe.
+    """`frames[n, rows, cols(, rgb or rgba)]`, never copied or altered, with the probe at the top.
 
     spacing: (x, y) mm between pixels, or None if unknown.
     times: seconds, one a frame.
@@ -82,11 +83,18 @@ class Sweep:
     def grey(self, index: int) -> Array:
         """One frame's echo brightness, as a view. Of colour frames this is green, which codecs keep best."""
         frame = self.frames[index]
-        return frame if frame.ndim == 2 else frame[..., 1]
+        grey = frame if frame.ndim == 2 else frame[..., 1]
+        if grey.dtype.kind == "f" and not np.isfinite(grey).all():
+            return np.nan_to_num(grey, posinf=0, neginf=0)
+        return grey
 
     def colour_mask(self, index: int) -> Array | None:
         """Where a colour overlay such as Doppler hides the echoes; None if nowhere."""
-        return None
+        return self._colour_finder.mask(self.frames[index]) if self.frames.ndim == 4 else None
+
+    @cached_property
+    def _colour_finder(self) -> ColourFinder:
+        return ColourFinder(self.frames)
 
     @cached_property
     def region(self) -> Region:

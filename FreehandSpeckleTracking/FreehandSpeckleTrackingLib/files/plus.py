@@ -71,7 +71,7 @@ def _is_ok(statuses: dict[int, str], number: int) -> bool:
 
 
 def _marked_far(frames: Array, spacing: Array, orientation: str) -> tuple[Array, Array]:
-    """Turn frames so that x runs to the probe's Marked side and y to the Far field, as PLUS's transforms assume."""
+    """Turn x to the probe's Marked side and y to the Far field, as PLUS's transforms assume."""
     if not re.fullmatch("([MU][FN]|[FN][MU])[AD]?", orientation):
         raise InputError(
             f"The image orientation {orientation[:8]!r} is not one of MF, UF, MN, UN, FM, FU, NM, NU."
