@@ -41,12 +41,21 @@ class Region:
     @cached_property
     def mask(self) -> Array:
         """The frame pixels that hold echoes."""
+        return self._whole if self.echoes is None else self._whole & self.echoes
+
+    @property
+    def drawn_on(self) -> Array:
+        """The frame pixels whose echoes are hidden by graphics."""
+        return self._whole & ~self.mask
+
+    @cached_property
+    def _whole(self) -> Array:
         mask = np.zeros(self.frame_shape, bool)
         rows, cols = np.ogrid[self.crop]
         mask[self.crop] = self.fan is None or self.fan.contains(
             cols * self.spacing[0], rows * self.spacing[1]
         )
-        return mask if self.echoes is None else mask & self.echoes
+        return mask
 
     @cached_property
     def outline(self) -> Array:

@@ -1,0 +1,1 @@
+"""The stages of compounding: choose the grid, merge frames into sheets, spread sheets over voxels."""
