@@ -31,6 +31,15 @@ def from_matrix(matrix: Array, centre: Array, dof: int) -> Array:
     return np.concatenate([transform_points(matrix, centre) - centre, rotation, scales])[:dof]
 
 
+def nearest_equivalent(parameters: Array, reference: Array) -> Array:
+    """The same transform, with a turn near 180° written the same way round as in `reference`."""
+    turn = parameters[3:6]
+    other_way = np.concatenate(
+        [parameters[:3], turn * (1 - 360 / (np.linalg.norm(turn) + 1e-30)), parameters[6:]]
+    )
+    return other_way if turn @ reference[3:6] < -(90**2) else parameters
+
+
 def matrix_derivatives(parameters: Array, centre: Array) -> Array:
     """(dof, 4, 4): the matrix's derivative by each parameter."""
     step = 1e-4

@@ -1,6 +1,6 @@
 """What `monte_carlo` returns: the numbers behind Bromiley and Thacker's two figures and table."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.special import stdtr
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.documents import dump_document, parse_document
+from ImagePoseLib.verdict import Verdict
 from MIRegistrationCovarianceLib.parameters import GROUPS, NAMES, UNITS
 from MIRegistrationCovarianceLib.settings import StudySettings
 
@@ -34,6 +35,7 @@ class Study:
     measured: Array
     predicted: dict[str, Array]  # "bound" and "noise"
     settings: StudySettings
+    verdict: Verdict = field(default_factory=Verdict)  # of the registration without added noise
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
@@ -99,4 +101,5 @@ class Study:
             },
             predicted={kind: np.array(content["predicted"][kind], dtype=float) for kind in PREDICTED_KINDS},
             settings=StudySettings(**content["settings"]),
+            verdict=Verdict(tuple(content["verdict"]["reasons"]), tuple(content["verdict"]["notes"])),
         )

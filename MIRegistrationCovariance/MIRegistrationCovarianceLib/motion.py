@@ -1,0 +1,63 @@
+"""Small changes to a pose, about a point inside the anatomy, where they are nearly independent."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.rigid import cross_matrix, rigid_matrix
+
+SCALE_LIMITS = (2 / 3, 3 / 2)
+_TURNS = cross_matrix(np.eye(3))
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """Steps are mm and radians along the fixed space's axes, then log scales along the moving volume's."""
+
+    moving_to_fixed: Array
+    anchor_is_fixed: bool
+    pivot: Array  # in the anchor's space
+
+    @property
+    def anchor_to_other(self) -> Array:
+        return np.linalg.inv(self.moving_to_fixed) if self.anchor_is_fixed else self.moving_to_fixed
+
+    @property
+    def anchor_to_fixed(self) -> Array:
+        return np.eye(4) if self.anchor_is_fixed else self.moving_to_fixed
+
+    @property
+    def scales(self) -> Array:
+        return np.linalg.norm(self.moving_to_fixed[:3, :3], axis=0)
+
+    def placed(self, anchor_to_other: Array) -> "Pose":
+        matrix = np.linalg.inv(anchor_to_other) if self.anchor_is_fixed else anchor_to_other
+        return replace(self, moving_to_fixed=matrix)
+
+    def generators(self, dof: int) -> Array:
+        """(dof, 4, 4): the velocity field of each step in the fixed space."""
+        axes = (self.moving_to_fixed[:3, :3] / self.scales).T
+        fields = np.zeros((9, 4, 4))
+        fields[3:6, :3, :3], fields[6:, :3, :3] = _TURNS, axes[:, :, None] * axes[:, None, :]
+        fields[:, :3, 3] = np.eye(9, 3) - fields[:, :3, :3] @ self._fixed_pivot()
+        return fields[:dof]
+
+    def derivatives(self, dof: int) -> Array:
+        """(dof, 4, 4): the derivative of `anchor_to_other` by each step."""
+        if self.anchor_is_fixed:
+            return -self.anchor_to_other @ self.generators(dof)
+        return self.generators(dof) @ self.moving_to_fixed
+
+    def stepped(self, step: Array) -> "Pose":
+        change = rigid_matrix(step[:3], step[3:6])
+        if len(step) == 9:
+            axes = self.moving_to_fixed[:3, :3] / self.scales
+            factors = np.clip(self.scales * np.exp(step[6:]), *SCALE_LIMITS) / self.scales
+            change[:3, :3] = change[:3, :3] @ (axes * factors) @ axes.T
+        pivot = self._fixed_pivot()
+        change[:3, 3] += pivot - change[:3, :3] @ pivot
+        return replace(self, moving_to_fixed=change @ self.moving_to_fixed)
+
+    def _fixed_pivot(self) -> Array:
+        return self.anchor_to_fixed[:3] @ np.append(self.pivot, 1)

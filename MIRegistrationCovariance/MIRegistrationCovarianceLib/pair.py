@@ -1,0 +1,135 @@
+"""Two scans at the resolutions that the registration passes through."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.threads import thread_map
+from MIRegistrationCovarianceLib.grid import Grid
+from MIRegistrationCovarianceLib.intensities import noise_deviation
+from MIRegistrationCovarianceLib.interpolation import map_points
+from MIRegistrationCovarianceLib.motion import Pose
+from MIRegistrationCovarianceLib.objective import Fit, Objective
+from MIRegistrationCovarianceLib.optimiser import maximise
+from MIRegistrationCovarianceLib.sampling import Sampler, Samples
+from MIRegistrationCovarianceLib.scan import Scan
+
+FEWEST_POINTS = 100
+_COARSE_DETAILS = 28  # the coarse blur is the region's width over this
+_MIDDLE_PER_COARSE = 0.4
+_MOST_FINE_VOXELS = 4_000_000
+_FINE_BLUR = 0.62
+_MATCH = 1.0
+_FINE_POINTS = 60_000
+_FINE_BINS = 40
+
+Grids = tuple[Grid, Grid]
+
+
+class Pair:
+    """Points are drawn in the anchor, which is the scan with the smaller region, and read in the other.
+
+    As the roles do not depend on which scan is fixed, swapping the two only inverts the result.
+    """
+
+    def __init__(self, fixed: Scan, moving: Scan, seed: int) -> None:
+        self.anchor_is_fixed = _rank(fixed) <= _rank(moving)
+        self.scans = (fixed, moving) if self.anchor_is_fixed else (moving, fixed)
+        self.seed = seed
+        widths = [
+            np.cbrt(abs(np.linalg.det(scan.grid.to_ras)) * scan.grid.values.size) for scan in self.scans
+        ]
+        self.coarse_blur = max(min(widths), max(widths) / 2.5) / _COARSE_DETAILS  # standard deviation, mm
+        self.middle_blur = _MIDDLE_PER_COARSE * self.coarse_blur
+        self.middle = self._smoothed([scan.grid for scan in self.scans], [self.middle_blur**2] * 2)
+        self.sampler = Sampler(self.scans[0], self.middle[0], seed)
+        self.middle_samples = self.sampler.draw(8_000)
+        if len(self.middle_samples) < FEWEST_POINTS:
+            name = "fixed" if self.anchor_is_fixed else "moving"
+            raise InputError(f"Too little of the {name} volume is left to align. Use a larger mask, or none.")
+
+    @cached_property
+    def coarse(self) -> Grids:
+        return self.middle[0].smoothed(self.coarse_blur**2), self.middle[1].smoothed(self.coarse_blur**2)
+
+    def pose(self, moving_to_fixed: Array) -> Pose:
+        return Pose(
+            moving_to_fixed, self.anchor_is_fixed, self.middle_samples.points.mean(axis=1, dtype=float)
+        )
+
+    def overlap(self, pose: Pose) -> float:
+        """The share of the anchor's structure that the other covers."""
+        points = map_points(pose.anchor_to_other, self.middle_samples.points)
+        return float(self.scans[1].allows(points, self.middle[1], -0.5, 0.5).mean())
+
+    def fit_coarse(self, pose: Pose) -> Fit | None:
+        return self._fit(self.coarse, self.middle_samples[::3], pose, 6, 16, self.coarse_blur, 1.0)
+
+    def fit_middle(self, pose: Pose, dof: int) -> Fit | None:
+        return self._fit(self.middle, self.middle_samples, pose, dof, 24, self.middle_blur, 1.0)
+
+    def fit_fine(self, pose: Pose, dof: int) -> Fit | None:
+        grids = self._matched(pose)
+        count = np.clip(min(grid.values.size for grid in grids) / 3, 20_000, _FINE_POINTS)
+        samples = self.sampler.draw(count / max(self.overlap(pose), 0.25))
+        return self._fit(grids, samples, pose, dof, _FINE_BINS, self.middle_blur / 2, 0.1)
+
+    def noise(self, pose: Pose) -> tuple[float, float]:
+        """The deviation of the noise in each scan's grid, near the structure that they share."""
+        points = self.middle_samples.points[:, ::2]
+        first, second = (
+            noise_deviation(scan.grid.values, map_points(scan.grid.from_ras @ matrix, points))
+            for scan, matrix in zip(self.scans, (np.eye(4), pose.anchor_to_other), strict=True)
+        )
+        return first, second
+
+    def _matched(self, pose: Pose) -> Grids:
+        """Each scan blurred until it is no sharper than the other, in any of its own axes' directions."""
+        grids = [scan.grid for scan in self.scans]
+        turn = pose.anchor_to_other[:3, :3]
+        least = max(
+            _FINE_BLUR
+            * max(grid.spacing.min(), np.cbrt(grid.spacing.prod() * grid.values.size / _MOST_FINE_VOXELS))
+            for grid in grids
+        )
+        resolutions = [
+            np.maximum(_MATCH * partner.resolution_along(matrix @ grid.to_ras[:3, :3]), least**2)
+            for grid, partner, matrix in zip(grids, grids[::-1], (turn, np.linalg.inv(turn)), strict=True)
+        ]
+        return self._smoothed(grids, resolutions)
+
+    @staticmethod
+    def _smoothed(grids: list[Grid], resolutions: list[Array]) -> Grids:
+        first, second = thread_map(lambda which: grids[which].smoothed(resolutions[which]), (0, 1))
+        return first, second
+
+    def _fit(
+        self, grids: Grids, samples: Samples, pose: Pose, dof: int, bins: int, reach: float, precision: float
+    ) -> Fit | None:
+        """The nearest optimum, or None if the scans come apart. A long move chooses its points afresh."""
+        for _ in range(3):
+            shared = samples[self._shared(grids, samples, pose)]
+            if len(shared) < FEWEST_POINTS:
+                return None
+            fit = maximise(Objective(*grids, shared, pose, dof, bins).at(pose), 2 * reach, precision)
+            change = (fit.pose.anchor_to_other - pose.anchor_to_other)[:3]
+            pose = fit.pose
+            if np.trace(change @ fit.objective.moments @ change.T) < (1.5 * reach) ** 2:
+                break
+        return fit
+
+    def _shared(self, grids: Grids, samples: Samples, pose: Pose) -> Array:
+        shared = np.ones(len(samples), bool)
+        for scan, grid, matrix in zip(self.scans, grids, (np.eye(4), pose.anchor_to_other), strict=True):
+            # Near an edge the smoothing is one-sided, which shifts the anatomy.
+            margin = np.minimum(1.5 * np.sqrt(grid.blur - scan.grid.blur) / grid.spacing, (grid.size - 1) / 5)
+            shared &= scan.allows(map_points(matrix, samples.points), grid, margin, 0.95)
+        return shared
+
+
+def _rank(scan: Scan) -> tuple[float, ...]:
+    # Rounded, so that a header's rounding errors do not decide.
+    volumes = np.round(np.log([scan.region_volume, 1 / scan.voxel_volume]), 3)
+    return (*volumes, scan.grid.values.ravel()[::97].mean())

@@ -1,0 +1,149 @@
+"""An input volume made ready: cropped, cleaned, scaled to 0..1 and, if it is huge, binned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.grid import Grid, apply_operators
+from MIRegistrationCovarianceLib.intensities import Window, content_box, find_window, survey
+from MIRegistrationCovarianceLib.interpolation import map_points, nearest, within
+
+_MOST_VOXELS = 14_000_000
+_SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
+_MASK_MARGIN = 8.0  # mm kept around a mask for the smoothing to draw on
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    grid: Grid
+    window: Window
+    mask: Volume | None
+    voxel_volume: float  # of the input, mm³
+    region_volume: float  # of the cropped field of view, or of the mask if that is smaller
+
+    def allows(self, points: Array, grid: Grid, margin: Array | float, least_coverage: float) -> Array:
+        """Which RAS points lie in the mask, on real data and `margin` voxels inside `grid`."""
+        indices = map_points(grid.from_ras, points)
+        allowed = within(indices, grid.size, margin)
+        if grid.coverage is not None:
+            allowed &= nearest(grid.coverage, indices) >= least_coverage
+        if self.mask is not None:
+            indices = map_points(np.linalg.inv(self.mask.ijk_to_ras), points)
+            allowed &= within(indices, self.mask.size, -0.5) & _is_set(nearest(self.mask.array, indices))
+        return allowed
+
+
+def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
+    """`name` is "fixed" or "moving"."""
+    for given, what in ((volume, "volume"), (mask or volume, "mask")):
+        if not isinstance(given, Volume):
+            raise InputError(f"The {name} {what} must be a Volume, not {type(given).__name__}.")
+    if volume.size.min() < 2:
+        raise InputError(f"The {name} volume is a single slice. Registration in 3D needs several.")
+    volume, region_volume = _cropped(volume, content_box(volume.array, volume.spacing)), np.inf
+    if mask is not None:
+        box, region_volume = _mask_extent(volume, mask, name)
+        volume = _cropped(volume, box)
+    window = find_window(survey(volume.array))
+    if window is None:
+        place = " around its mask" if mask else ""
+        raise InputError(f"The {name} volume is constant or blank{place}, so there is nothing to align.")
+    if volume.size.min() < 2:
+        raise InputError(f"The {name} volume has data in a single slice. Registration in 3D needs several.")
+    voxel_volume = abs(np.linalg.det(volume.ijk_to_ras))
+    region_volume = min(region_volume, voxel_volume * volume.array.size)
+    return Scan(_cleaned_grid(volume, window), window, mask, voxel_volume, region_volume)
+
+
+def _is_set(mask_values: Array) -> Array:
+    return (mask_values > 0) | (mask_values < 0)  # NaN is neither
+
+
+def _cropped(volume: Volume, box: tuple[slice, ...]) -> Volume:
+    ijk_to_ras = volume.ijk_to_ras.copy()
+    ijk_to_ras[:3, 3] = transform_points(ijk_to_ras, [part.start for part in box[::-1]])
+    return Volume(volume.array[box], ijk_to_ras)
+
+
+def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, ...], float]:
+    """The box of `volume` around a mask on any grid, and the mask's mm³."""
+    used, count = [np.zeros(length, bool) for length in mask.array.shape], 0
+    for k, plane in enumerate(map(_is_set, mask.array)):
+        used[0][k] = plane.any()
+        used[1] |= plane.any(axis=1)
+        used[2] |= plane.any(axis=0)
+        count += np.count_nonzero(plane)
+    if not count:
+        raise InputError(f"The {name} mask is empty. Paint the region to align, or use no mask.")
+    tight = _cropped(mask, tuple(slice(axis.argmax(), len(axis) - axis[::-1].argmax()) for axis in used))
+    corners = transform_points(np.linalg.inv(volume.ijk_to_ras), tight.corners)
+    if (corners.max(axis=0) < -0.5).any() or (corners.min(axis=0) > volume.size - 0.5).any():
+        raise InputError(f"The {name} mask lies outside the {name} volume's data.")
+    margin = (_MASK_MARGIN + mask.spacing.max() / 2) / volume.spacing + 1
+    low = np.floor(corners.min(axis=0) - margin).clip(0, volume.size).astype(int)
+    high = np.ceil(corners.max(axis=0) + margin + 1).clip(0, volume.size).astype(int)
+    return tuple(map(slice, low[::-1], high[::-1])), count * abs(np.linalg.det(mask.ijk_to_ras))
+
+
+def _cleaned_grid(volume: Volume, window: Window) -> Grid:
+    factors = np.ones(3, int)
+    while np.prod(volume.size // factors) > _MOST_VOXELS:
+        factors[np.where(volume.size // (factors + 1) > 1, volume.spacing * factors, np.inf).argmin()] += 1
+    size = volume.size // factors
+    operators = tuple(map(_box_operator, volume.size, factors))
+    values, coverage = np.empty(size[::-1], np.float32), None
+    depth = max(_SLAB_VOXELS // (volume.array[0].size * factors[2]), 1)
+    for start in range(0, size[2], depth):
+        part = slice(start, min(start + depth, size[2]))
+        slab = volume.array[part.start * factors[2] : part.stop * factors[2]]
+        needed = (*operators[:2], _box_operator(len(slab), factors[2]))
+        binning = tuple(
+            matrix if factor > 1 else None for matrix, factor in zip(needed, factors, strict=True)
+        )
+        cleaned, real = _cleaned(slab, window)
+        values[part] = apply_operators(cleaned, binning)
+        if real is not None:
+            coverage = np.ones_like(values) if coverage is None else coverage
+            coverage[part] = apply_operators(real.astype(np.float32), binning)
+    to_input = np.diag([*factors, 1.0])
+    to_input[:3, 3] = (factors - 1) / 2
+    blur = (volume.spacing * factors) ** 2 / 12
+    return Grid(values, volume.ijk_to_ras @ to_input, coverage, blur)
+
+
+def _box_operator(length: int, factor: int) -> Array:
+    return (np.arange(length) // factor == np.arange(length // factor)[:, None]) / np.float32(factor)
+
+
+def _cleaned(slab: Array, window: Window) -> tuple[Array, Array | None]:
+    """The slab scaled to 0..1, and which of its voxels are data (None if all are)."""
+    exact = np.float32 if slab.dtype.itemsize <= 2 or slab.dtype == np.float32 else np.float64
+    with np.errstate(over="ignore"):
+        values = np.subtract(slab, window.low, dtype=exact, order="C")
+        values *= exact(1 / (window.high - window.low))
+        values = values.astype(np.float32, copy=False)
+    real = slab > window.padding if np.isfinite(window.padding) else None
+    lowest, highest = values.min(), values.max()
+    if not -0.5 < lowest <= highest < 1.5:
+        # Lone NaN, infinite and hot voxels take their neighbours' mean. Patches of NaN are left out.
+        sound = np.abs(values - 0.5) < 1
+        if (~sound if real is None else ~sound & real).any():
+            finite = np.isfinite(slab)
+            lone = _fill_lone_voxels(values, sound)
+            real = (finite | lone) if real is None else (finite & real) | lone
+            np.nan_to_num(values, copy=False)
+    if not 0 <= lowest <= highest <= 1:
+        values.clip(0, 1, out=values)
+    return values, None if real is None or real.all() else real
+
+
+def _fill_lone_voxels(values: Array, sound: Array) -> Array:
+    shares = ndimage.uniform_filter(sound.astype(np.float32), (1, 3, 3))
+    lone = ~sound & (shares > 0.5)
+    values[lone] = ndimage.uniform_filter(np.where(sound, values, 0), (1, 3, 3))[lone] / shares[lone]
+    return lone

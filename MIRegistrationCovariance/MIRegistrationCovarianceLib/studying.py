@@ -1,0 +1,141 @@
+"""`monte_carlo`: Bromiley and Thacker's test of predicted against measured scatter."""
+
+import hashlib
+from collections.abc import Iterator
+from concurrent.futures import Executor, as_completed
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.documents import dump_document, parse_document
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.output import write_text_atomically
+from ImagePoseLib.files.paths import read_text, reading
+from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.threads import thread_map
+from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.registering import prepare_pair, register
+from MIRegistrationCovarianceLib.settings import StudySettings
+from MIRegistrationCovarianceLib.study import PREDICTED_KINDS, Study
+from MIRegistrationCovarianceLib.trials import Batch, Experiment
+
+_FORMAT, _VERSION = "study checkpoint", 1
+_LARGEST_BATCH = 25
+
+Outcomes = dict[str, dict[str, Any]]  # by the batch's name
+
+
+def monte_carlo(
+    fixed: Volume,
+    moving: Volume,
+    *,
+    initial: ArrayLike | None = None,
+    fixed_mask: Volume | None = None,
+    moving_mask: Volume | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Study:
+    """Register the pair again and again, with fresh Gaussian noise on both, at several levels.
+
+    Batches run on `executor`, or else on this machine's cores. Each finished one is written to the file
+    `checkpoint`, and the same call resumes from there. `settings` are `StudySettings`.
+    """
+    chosen, report = StudySettings(**settings), stage(progress)
+    reference = register(
+        fixed,
+        moving,
+        initial=initial,
+        fixed_mask=fixed_mask,
+        moving_mask=moving_mask,
+        progress=stage(progress, 0, 0.01),
+        dof=chosen.dof,
+        search=chosen.search,
+        seed=chosen.seed,
+    )
+    if not reference.mutual_information:
+        raise InputError(reference.verdict.reasons[0])
+    pair = prepare_pair(fixed, moving, fixed_mask, moving_mask, chosen.seed)
+    order = slice(None, None, 1 if pair.anchor_is_fixed else -1)
+    windows = [scan.window for scan in pair.scans[order]]
+    own_noise = [
+        100 * noise * (window.high - window.low) / window.usual_range
+        for noise, window in zip(
+            pair.noise(pair.pose(reference.moving_to_fixed))[order], windows, strict=True
+        )
+    ]
+    step = chosen.largest_noise / chosen.levels
+    experiment = Experiment(
+        (fixed, moving),
+        (fixed_mask, moving_mask),
+        tuple(step / 100 * window.usual_range for window in windows),
+        tuple(window.padding for window in windows),
+        reference.moving_to_fixed,
+        chosen,
+    )
+
+    size = min(_LARGEST_BATCH, max(chosen.trials // 5, 1))
+    parts = [range(start, min(start + size, chosen.trials)) for start in range(0, chosen.trials, size)]
+    batches = [Batch(level, part) for part in parts for level in range(chosen.levels)]
+    identity = _fingerprint(experiment, initial) if checkpoint else ""
+    done = _read_checkpoint(Path(checkpoint), identity) if checkpoint else {}
+    for batch, outcome in _run(experiment, [batch for batch in batches if batch.name not in done], executor):
+        done[batch.name] = outcome
+        if checkpoint:
+            write_text_atomically(
+                checkpoint, dump_document(_FORMAT, _VERSION, {"study": identity, "done": done})
+            )
+        report(0.01 + 0.99 * len(done) / len(batches), "Registering with added noise")
+
+    def by_batch(key: str) -> Array:
+        return np.array([done[batch.name][key] for batch in batches]).reshape(len(parts), chosen.levels, -1)
+
+    sums, squares = by_batch("sum").sum(axis=0), by_batch("squares").sum(axis=0)
+    return Study(
+        noise_levels=step * np.arange(1, chosen.levels + 1),
+        own_noise=np.array(own_noise),
+        measured=np.sqrt((squares - sums**2 / chosen.trials).clip(1e-30) / (chosen.trials - 1)),
+        predicted={kind: np.sqrt(np.median(by_batch(kind), axis=0)) for kind in PREDICTED_KINDS},
+        settings=chosen,
+        verdict=reference.verdict,
+    )
+
+
+def _run(
+    experiment: Experiment, batches: list[Batch], executor: Executor | None
+) -> Iterator[tuple[Batch, dict[str, Array]]]:
+    if executor is None:
+        yield from zip(batches, thread_map(experiment.run, batches), strict=True)
+        return
+    futures = {executor.submit(experiment.run, batch): batch for batch in batches}
+    try:
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _fingerprint(experiment: Experiment, initial: ArrayLike | None) -> str:
+    start = None if initial is None else np.asarray(initial, float).tolist()
+    digest = hashlib.sha256(repr((asdict(experiment.settings), start)).encode())
+    for volume in (*experiment.volumes, *experiment.masks):
+        digest.update(b"none" if volume is None else volume.ijk_to_ras.tobytes())
+        for plane in () if volume is None else volume.array:
+            digest.update(plane.tobytes())
+    return digest.hexdigest()
+
+
+def _read_checkpoint(path: Path, identity: str) -> Outcomes:
+    if not path.exists():
+        return {}
+    with reading(path):
+        content = parse_document(read_text(path), _FORMAT, _VERSION)
+        if content["study"] != identity:
+            raise InputError("The checkpoint is of other volumes or settings. Delete it, or name another.")
+    return content["done"]

@@ -1,0 +1,62 @@
+"""The three covariances of a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.bound import bound_information
+from MIRegistrationCovarianceLib.misfit import estimate_misfit
+from MIRegistrationCovarianceLib.noise import at_least, score_noise
+from MIRegistrationCovarianceLib.objective import Fit
+from MIRegistrationCovarianceLib.optimiser import measure_curvature
+from MIRegistrationCovarianceLib.pair import Pair
+from MIRegistrationCovarianceLib.parameters import from_matrix, matrix_derivatives
+
+_GRID_ERROR = 0.005  # of a voxel: what interpolation may shift everywhere at once
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """Matrices are over the pose's steps."""
+
+    covariances: dict[str, Array]
+    curvature: Array
+    local_misfit: float
+
+    def of_parameters(self, fit: Fit, centre: Array) -> dict[str, Array]:
+        """The covariances of the reported parameters, which turn about `centre`."""
+        matrix, dof = fit.pose.moving_to_fixed, fit.objective.dof
+        by_parameter = matrix_derivatives(from_matrix(matrix, centre, dof), centre).reshape(dof, -1)
+        by_step = (fit.pose.generators(dof) @ matrix).reshape(dof, -1)
+        change = np.linalg.lstsq(by_parameter.T, by_step.T, rcond=None)[0]
+        changed = {kind: change @ covariance @ change.T for kind, covariance in self.covariances.items()}
+        return {kind: (covariance + covariance.T) / 2 for kind, covariance in changed.items()}
+
+
+def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
+    curvature = measure_curvature(fit, pair.middle_blur)
+    compliance = _inverse(curvature, fit.metric)
+    misfit = estimate_misfit(fit)
+    # Keeps the covariances invertible for noiseless images.
+    rounding = 1e-10 * np.linalg.inv(fit.metric)
+    noise = compliance @ score_noise(fit, pair.noise(fit.pose), pair.seed) @ compliance + rounding
+    total = at_least(compliance @ misfit.score_covariance @ compliance, noise) + _grid_error(pair, fit)
+    bound = _inverse(bound_information(fit, pair.scans), fit.metric)
+    return Uncertainty({"total": total, "noise": noise, "bound": bound}, curvature, misfit.local)
+
+
+def _inverse(information: Array, metric: Array) -> Array:
+    """Directions with no information get a huge variance, not a negative or infinite one."""
+    values, vectors = eigh(information, metric)
+    return (vectors / values.clip(1e-5 * max(values[-1], 1e-9))) @ vectors.T
+
+
+def _grid_error(pair: Pair, fit: Fit) -> Array:
+    covariance = np.zeros((fit.objective.dof,) * 2)
+    to_fixed = fit.pose.anchor_to_fixed, fit.pose.anchor_to_fixed @ np.linalg.inv(fit.pose.anchor_to_other)
+    for scan, matrix in zip(pair.scans, to_fixed, strict=True):
+        edges = _GRID_ERROR * (matrix @ scan.grid.to_ras)[:3, :3]
+        covariance[:3, :3] += edges @ edges.T
+    return covariance
