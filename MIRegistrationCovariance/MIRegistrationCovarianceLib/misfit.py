@@ -110,4 +110,5 @@ def _block_labels(points: Array) -> Array:
     while counts.prod() < _BLOCKS:
         counts[(widths / counts).argmax()] += 1
     cells = (axes.T * (counts / widths)[:, None]).astype(np.float32) @ centred + (counts / 2)[:, None]
-    return np.ravel_multi_index(tuple(cells.astype(np.intp)), counts, mode="clip")
+    labels = np.ravel_multi_index(tuple(cells.astype(np.intp)), counts, mode="clip")
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
