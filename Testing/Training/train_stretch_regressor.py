@@ -29,7 +29,11 @@ def scan(probe, tissue, frames, rng):
     sweep = simulate(probe, tissue, stage_path(frames, step), seed=int(rng.integers(1 << 62)))
     compression = 255 / probe.dynamic_range * 10 / np.log(10)
     in_plane = np.zeros((frames - 1, 3))
-    return sweep, step, lambda grid: measure(sweep, grid, compression, in_plane, LAGS, down_to=-1)
+    return (
+        sweep,
+        step,
+        lambda grid: measure(sweep, np.arange(frames), grid, compression, in_plane, LAGS, down_to=-1),
+    )
 
 
 def varied_medium(probe, rng):

@@ -25,7 +25,7 @@ class Distances:
     deterministic: Array  # (1, frames, patches): consecutive distances read off the mean curve
     measured: Array  # (1, frames, patches): consecutive pairs that have a value of their own
 
-    def of_patches(self, patches: slice) -> "Distances":
+    def of_patches(self, patches: slice | Array) -> "Distances":
         return Distances(*(getattr(self, field.name)[..., patches] for field in fields(self)))
 
 
@@ -33,7 +33,7 @@ def pair_distances(model: PublishedModel, measured: Measurements, *, adapt: bool
     """For the model's patches, from measurements at lags 1, 2, 3 and so on."""
     correlations = measured.correlations[..., model.patches]
     own = model.stretch(measured.features[:, model.patches]) if adapt else np.ones(correlations.shape[1:])
-    stretch = np.sqrt(own * _at_second_frame(own, len(correlations)))
+    stretch = np.sqrt(own * at_second_frame(own, len(correlations)))
     nominal, deviation = model.likelihood.estimate(correlations)
     scale = stretch * model.lengths
     mean, variance = nominal * scale, np.square(deviation * scale)
@@ -45,15 +45,15 @@ def pair_distances(model: PublishedModel, measured: Measurements, *, adapt: bool
         steps[...] = np.where(seen, steps, _typical_steps(steps[0])[:, None])
     variance[:1] = np.where(seen, variance[:1], model.lengths**2)
 
-    directions = step_directions(correlations)
+    directions = step_directions(correlations, model.cells)
     deterministic[0, :-1] *= directions
     # The small constant orders frames whose distance is zero.
     rough = np.cumsum(np.vstack([np.zeros(len(model.patches)), directions * (mean[0, :-1] + 1e-9)]), axis=0)
-    mean *= np.where(_at_second_frame(rough, len(mean)) < rough, -1, 1)
+    mean *= np.where(at_second_frame(rough, len(mean)) < rough, -1, 1)
     return Distances(mean, variance, stretch, (nominal < 1) & (correlations > _CHANCE), deterministic, seen)
 
 
-def _at_second_frame(values: Array, lags: int) -> Array:
+def at_second_frame(values: Array, lags: int) -> Array:
     """(lags, frames, patches): a (frames, patches) array at the later frame of each pair."""
     return values[np.minimum(np.arange(1, lags + 1)[:, None] + np.arange(len(values)), len(values) - 1)]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.alignment import patch_shifts
 from FreehandSpeckleTrackingLib.correlation import correlate, prepare_patches
 from FreehandSpeckleTrackingLib.patches import PatchGrid
 from FreehandSpeckleTrackingLib.published.decompression import decompress
@@ -41,6 +42,7 @@ class Measurements:
 
 def measure(
     sweep: Sweep,
+    frames: Array,
     grid: PatchGrid,
     compression: float,
     in_plane: Array,
@@ -49,11 +51,11 @@ def measure(
     down_to: float,
     progress: Progress | None = None,
 ) -> Measurements:
-    """Correlate squared envelopes after undoing the (frames - 1, 3) `in_plane` steps.
+    """Correlate the squared envelopes of `frames` after undoing the (frames - 1, 3) `in_plane` steps.
 
     Each frame is compared at rising `lags` until none of its patches correlates above `down_to`.
     """
-    count, covered = len(sweep), covered_patches(grid, sweep)
+    count, covered = len(frames), covered_patches(grid, sweep)
     motion = np.concatenate([np.zeros((1, 3)), np.cumsum(in_plane, axis=0)])
     correlations = np.full((len(lags), count, len(grid)), np.nan, np.float32)
     features = np.empty((count, len(grid), 4), np.float32)
@@ -65,14 +67,16 @@ def measure(
 
         def load(end: int) -> int:
             for index in range(loaded, end):
-                images[index] = decompress(grid.region.rectify(sweep.grey(start + index)), compression)
+                images[index] = decompress(
+                    grid.region.rectify(sweep.grey(frames[start + index])), compression
+                )
             return max(loaded, end)
 
         loaded = load(stop - start)
         patches = prepare_patches(grid, images[:loaded])
         for index in range(start, stop):
             features[index] = patch_features(grid.cut(images[index - start]))
-            features[index, ~covered | _under_colour(grid, sweep.colour_mask(index))] = np.nan
+            features[index, ~covered | _under_colour(grid, sweep.colour_mask(frames[index]))] = np.nan
         live = np.arange(stop - start)
         for row, lag in enumerate(lags):
             live = live[live + lag < len(images)]
@@ -80,7 +84,7 @@ def measure(
                 break
             loaded = load(live[-1] + lag + 1)
             first = start + live
-            shifts = np.einsum("qab,pb->pqa", grid.shift_basis, motion[first + lag] - motion[first])
+            shifts = patch_shifts(grid, motion[first + lag] - motion[first])
             values = correlate(grid, patches[live], images, live + lag, shifts).at(shifts)[0]
             correlations[row, first] = values
             if lag >= _LAGS_ALWAYS_MEASURED:

@@ -32,15 +32,17 @@ class Solution:
 
 
 def measure_distances(
-    sweep: Sweep, model: PublishedModel, in_plane: Array, *, progress: Progress | None = None
+    sweep: Sweep, model: PublishedModel, frames: Array, in_plane: Array, progress: Progress | None = None
 ) -> Distances:
-    lags = range(1, min(MOST_LAGS + 1, len(sweep)))
-    measured = measure(sweep, model.grid, model.compression, in_plane, lags, down_to=0.45, progress=progress)
+    lags = range(1, min(MOST_LAGS + 1, len(frames)))
+    measured = measure(
+        sweep, frames, model.grid, model.compression, in_plane, lags, down_to=0.45, progress=progress
+    )
     return pair_distances(model, measured)
 
 
 def solve(
-    model: PublishedModel, distances: Distances, method: str, *, progress: Progress | None = None
+    model: PublishedModel, distances: Distances, method: str, progress: Progress | None = None
 ) -> Solution:
     """Steps 2 to 4: each patch's positions, their median filter and one plane a frame."""
     taking_part = distances.measured[0, :-1].mean(axis=0) >= _LEAST_SEEN
@@ -56,9 +58,7 @@ def solve(
         stage(progress)(start / patches, "Selecting and fusing distances")
         parts.append(_place_patches(distances.of_patches(slice(start, start + at_once)), method))
     positions, variances, accepted = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    smoothed = median_filter(
-        positions[:, taking_part], np.column_stack(np.divmod(used, model.grid.layout[1]))
-    )
+    smoothed = median_filter(positions[:, taking_part], model.cells[taking_part])
     planes, _ = fit_planes(smoothed, model.grid.elevation_basis[used, 1:])
     return Solution(np.diff(planes, axis=0), positions, variances, accepted, taking_part)
 

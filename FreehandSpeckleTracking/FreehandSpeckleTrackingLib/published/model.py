@@ -41,6 +41,11 @@ class PublishedModel:
     own_stretch: Array  # mean ln r_e that the regressor gives the calibration scan, whose true r_e is 1
     likelihood: Likelihood
 
+    @property
+    def cells(self) -> Array:
+        """(patches, 2): each patch's row and column in the grid."""
+        return np.column_stack(np.divmod(self.patches, self.grid.layout[1]))
+
     def stretch(self, features: Array) -> Array:
         """r_e for (frames, patches, 4) features."""
         return np.exp(shipped_regressor().predict(np.log(features / self.features)) - self.own_stretch)
@@ -65,13 +70,21 @@ class PublishedModel:
 
 
 def fit_model(
-    sweep: Sweep, poses: Array, in_plane: Array, *, progress: Progress | None = None
+    sweep: Sweep,
+    region: Region,
+    poses: Array,
+    frames: Array,
+    in_plane: Array,
+    progress: Progress | None = None,
 ) -> PublishedModel:
-    """From (n, 4, 4) `poses`, NaN where unknown, and the (n - 1, 3) in-plane steps seen in the images."""
-    grid = grid_over(sweep.region)
+    """From some `frames` of a sweep and the (frames - 1, 3) in-plane steps that their images show.
+
+    `poses` has a 4x4 for each frame of the sweep, NaN where unknown.
+    """
+    grid = grid_over(region)
     compression = _compression_of(sweep, grid)
-    measured = measure(sweep, grid, compression, in_plane, _LAGS, down_to=0.25, progress=progress)
-    distances, correlations = _known_pairs(grid, poses, measured.correlations)
+    measured = measure(sweep, frames, grid, compression, in_plane, _LAGS, down_to=0.25, progress=progress)
+    distances, correlations = _known_pairs(grid, poses[frames], measured.correlations)
     lengths = gaussian_length(*_mean_curves(distances, correlations))
     scaled = distances / lengths
     # The curve must be seen both near its top and well on its way down.

@@ -7,26 +7,32 @@ so the order does not depend on the decorrelation model or its bias.
 import numpy as np
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.published.smoothing import nan_median
+from FreehandSpeckleTrackingLib.published.smoothing import median_filter, nan_median
 from ImagePoseLib.arrays import Array
 
-_COMMON_TURN = 0.04  # mean gain in correlation that shows a turn of the whole frame
-_LOCAL_TURN = 0.1  # and of one patch
+# Evidence and costs are in units of correlation.
+_LEAST_EVIDENCE = 0.005  # a pause gives less
+_COMMON_TURN, _LOCAL_TURN = 0.03, 0.06  # what a turn of the whole frame, or of one patch, must show
 _COST_OF_DISSENT = 0.004  # for each step in which a patch moves against the frame
-_INFORMATIVE = 0.35  # a pair that correlates less says nothing of its distance
+_INFORMATIVE = 0.5  # a pair that correlates less says little of its distance
 
 
-def step_directions(correlations: Array) -> Array:
-    """(frames - 1, patches) of +1 and -1. The frame as a whole starts with +1."""
+def step_directions(correlations: Array, cells: Array) -> Array:
+    """(frames - 1, patches) of +1 and -1, for patches at (patches, 2) grid cells. The frame starts with +1."""
     evidence = _turning_evidence(correlations)
-    common = np.nan_to_num(nan_median(evidence, axis=1), nan=-1.0)
-    turns = _peaks(common) & (common > _COMMON_TURN)
-    whole_frame = np.where(np.cumsum(turns[:-1]) % 2, -1, 1)
+    common = nan_median(evidence, axis=1)[:, None]
+    forwards = np.ones(len(common) - 1, int)
+    whole_frame = _cheapest_directions(_turn_costs(common, _COMMON_TURN), forwards, 0.0)[:, 0]
     # A tilting probe moves some patches backwards, or turns them earlier than the rest.
-    local = np.nan_to_num(evidence, nan=-1.0)
-    costs = np.where(_peaks(local), _LOCAL_TURN - local, np.inf)
+    costs = _turn_costs(median_filter(evidence, cells), _LOCAL_TURN)
+    turns = np.flatnonzero(np.diff(whole_frame)) + 1
     costs[turns] = np.minimum(costs[turns], 0)
-    return _cheapest_directions(costs, whole_frame)
+    return _cheapest_directions(costs, whole_frame, _COST_OF_DISSENT)
+
+
+def _turn_costs(evidence: Array, needed: float) -> Array:
+    evidence = np.nan_to_num(evidence)
+    return np.where(_peaks(evidence) & (evidence > _LEAST_EVIDENCE), needed - evidence, np.inf)
 
 
 def _turning_evidence(correlations: Array) -> Array:
@@ -44,9 +50,7 @@ def _turning_evidence(correlations: Array) -> Array:
 
 def _peaks(evidence: Array) -> Array:
     """The highest point of each stretch of positive evidence, along the first axis."""
-    along_time = np.zeros((3,) * evidence.ndim, bool)
-    along_time[(slice(None),) + (1,) * (evidence.ndim - 1)] = True
-    stretches, count = ndimage.label(evidence > 0, along_time)
+    stretches, count = ndimage.label(evidence > 0, [[0, 1, 0]] * 3)
     peaks = np.zeros(evidence.shape, bool)
     if count:
         peaks[tuple(np.transpose(ndimage.maximum_position(evidence, stretches, np.arange(1, count + 1))))] = (
@@ -55,11 +59,14 @@ def _peaks(evidence: Array) -> Array:
     return peaks
 
 
-def _cheapest_directions(turn_costs: Array, whole_frame: Array) -> Array:
-    """Viterbi's algorithm over the two directions; `turn_costs[t]` is for turning at frame t."""
-    steps, patches = len(whole_frame), turn_costs.shape[1]
+def _cheapest_directions(turn_costs: Array, expected: Array, cost_of_dissent: float) -> Array:
+    """Viterbi's algorithm over the two directions; `turn_costs[t]` is for turning at frame t.
+
+    Starting or ending against the `expected` direction costs as much as a turn.
+    """
+    steps, patches = len(expected), turn_costs.shape[1]
     signs = np.array([1, -1])
-    dissent = _COST_OF_DISSENT * (whole_frame[:, None] != signs)[:, :, None]
+    dissent = cost_of_dissent * (expected[:, None] != signs)[:, :, None]
     total = np.zeros((2, patches))
     total[1] = _LOCAL_TURN
     turned = np.empty((steps, 2, patches), bool)
@@ -67,7 +74,7 @@ def _cheapest_directions(turn_costs: Array, whole_frame: Array) -> Array:
         by_turning = total[::-1] + turn_costs[step]
         turned[step] = by_turning < total
         total = np.minimum(total, by_turning) + dissent[step]
-    state = (total + _LOCAL_TURN * (whole_frame[-1] != signs)[:, None]).argmin(axis=0)
+    state = (total + _LOCAL_TURN * (expected[-1] != signs)[:, None]).argmin(axis=0)
     directions = np.empty((steps, patches), int)
     for step in reversed(range(steps)):
         directions[step] = signs[state]

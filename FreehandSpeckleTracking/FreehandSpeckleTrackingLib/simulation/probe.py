@@ -41,6 +41,7 @@ class Probe:
     smoothing: float = 0.0  # speckle reduction: a Gaussian blur of the compressed image
     frame_averaging: float = 0.0  # weight of the previous displayed frame
     repeated_frames: float = 0.0  # share of frames that a grabber records twice
+    video_noise: float = 0.0  # grey levels that an analogue frame grabber adds to the image
     frame_rate: float = 25.0  # Hz
     border: int = 0  # black pixels on each side
     caption: bool = False  # text, a running clock and a ruler at the frame's edges

@@ -40,7 +40,10 @@ def simulate(
             continue
         image = _compress(probe, beams, beams.intensity(pose))
         shown = image if shown is None else image + probe.frame_averaging * (shown - image)
-        frames[index] = np.rint(to_pixels @ shown.ravel()).reshape(probe.frame_shape)
+        pixels = to_pixels @ shown.ravel()
+        if probe.video_noise:
+            pixels += probe.video_noise * screen_rng.standard_normal(len(pixels), np.float32) * (pixels > 0)
+        frames[index] = np.rint(np.clip(pixels, 0, 255)).reshape(probe.frame_shape)
     if probe.caption:
         _draw_captions(probe, frames, screen_rng)
     return Sweep(frames, probe.spacing, np.arange(len(poses)) / probe.frame_rate, poses)
