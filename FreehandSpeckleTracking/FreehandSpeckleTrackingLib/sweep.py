@@ -27,6 +27,8 @@ class Sweep:
     box: (left, top, right, bottom) pixels, ends exclusive; the image region is sought inside it.
     first_frame: the number of `frames[0]` in the recording, for messages.
     skipped: the numbers of later frames that the recording marks invalid, which `frames` lacks.
+    later_frames: how many frames the recording has after the last of these.
+    spacing_doubt: why the file's own pixel size was not believed.
     """
 
     frames: Array
@@ -38,6 +40,8 @@ class Sweep:
     box: Box | None = None
     first_frame: int = 0
     skipped: tuple[int, ...] = ()
+    later_frames: int = 0
+    spacing_doubt: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frames", _checked_frames(self.frames))
@@ -59,10 +63,22 @@ class Sweep:
         candidates = self.first_frame + np.arange(len(self) + len(self.skipped))
         return np.setdiff1d(candidates, self.skipped)[: len(self)]
 
+    @property
+    def recording_length(self) -> int:
+        return int(self.numbers[-1]) + 1 + self.later_frames
+
+    def require_one_for_each_frame(self, count: int, what: str) -> None:
+        """Refuse a list that does not match the whole recording, since it would be misaligned."""
+        if count != self.recording_length:
+            raise InputError(
+                f"There are {count} {what} for {self.recording_length} frames; each frame needs one."
+            )
+
     def require_spacing(self) -> tuple[float, float]:
         if self.spacing is None:
+            cause = self.spacing_doubt or "The recording does not give a usable pixel size."
             raise InputError(
-                "The recording does not give a usable pixel size. Enter it in mm: "
+                f"{cause} Enter the pixel size in mm: "
                 "divide a distance on the image's ruler by the pixels that it spans."
             )
         return self.spacing
@@ -78,6 +94,7 @@ class Sweep:
             times=None if self.times is None else self.times[start:stop],
             poses=None if self.poses is None else self.poses[start:stop],
             first_frame=int(self.numbers[start]),
+            later_frames=self.recording_length - 1 - int(self.numbers[stop - 1]),
         )
 
     def grey(self, index: int) -> Array:

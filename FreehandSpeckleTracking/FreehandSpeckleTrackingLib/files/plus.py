@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from FreehandSpeckleTrackingLib.files.request import Request, stated_spacing
-from FreehandSpeckleTrackingLib.files.transform_chains import image_poses
+from FreehandSpeckleTrackingLib.files.transform_chains import Transforms, image_poses
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -32,22 +32,36 @@ def plus_sweep(frames: Array, element_spacing: Array, fields: dict[str, str], re
     numbers = [number for number in wanted if _is_ok(statuses, number)]
     if not numbers:
         raise InputError("Every frame is marked invalid.")
+    count = len(frames)
     frames = frames[wanted.start : wanted.stop] if len(numbers) == len(wanted) else frames[numbers]
     frames, element_spacing = _marked_far(frames, element_spacing, _setting(fields, "orientation") or "MF")
-    transforms = {
-        (match[1], match[2]): _matrices(by_name, match[0], numbers)
-        for match in map(_TRANSFORM.fullmatch, list(by_name))
-        if match
-    }
-    spacing, poses = image_poses(transforms, request, numbers)
+    spacing, poses = image_poses(_transforms(by_name, numbers), request, numbers)
     return Sweep(
         frames,
         request.spacing or spacing or stated_spacing(element_spacing),
         _times(by_name["Timestamp"], numbers),
         poses,
         first_frame=numbers[0],
+        later_frames=count - 1 - numbers[-1],
         skipped=tuple(sorted(set(range(numbers[0], numbers[-1])) - set(numbers))),
     )
+
+
+def plus_poses(fields: dict[str, str], sweep: Sweep, request: Request) -> Array:
+    """The poses of `sweep`'s frames from a sequence with the same numbering, which need hold no images."""
+    by_name, numbers = _frame_fields(fields, 10**9), sweep.numbers.tolist()
+    sweep.require_one_for_each_frame(1 + max(map(max, by_name.values()), default=-1), "poses")
+    poses = image_poses(_transforms(by_name, numbers), request, numbers)[1]
+    if poses is None:
+        raise InputError(
+            "The file does not give the images' poses. Give the ImageToProbe matrix, or name the transform."
+        )
+    return poses
+
+
+def _transforms(by_name: FrameFields, numbers: list[int]) -> Transforms:
+    matches = filter(None, map(_TRANSFORM.fullmatch, list(by_name)))
+    return {(match[1], match[2]): _matrices(by_name, match[0], numbers) for match in matches}
 
 
 def _setting(fields: dict[str, str], name: str) -> str:

@@ -1,14 +1,21 @@
-"""`read_sweep`: chooses the reader for a recording."""
+"""`read_sweep` chooses the reader for a recording; `write_sweep` saves one for Slicer."""
 
-import numpy as np
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
 from numpy.typing import ArrayLike
 
-from FreehandSpeckleTrackingLib.files.plus import is_plus, plus_sweep
-from FreehandSpeckleTrackingLib.files.request import Request, stated_spacing
-from FreehandSpeckleTrackingLib.sweep import Sweep, checked_spacing
-from ImagePoseLib.files import itk_images
+from FreehandSpeckleTrackingLib.files import nrrd, pictures, stacks, video
+from FreehandSpeckleTrackingLib.files.request import Request
+from FreehandSpeckleTrackingLib.region import Box
+from FreehandSpeckleTrackingLib.sweep import Sweep
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.output import output_file
 from ImagePoseLib.files.paths import PathLike, reading
-from ImagePoseLib.rigid import as_affine
+from ImagePoseLib.limits import MAX_FRAMES, require_within
+
+SUFFIXES = (*stacks.SUFFIXES, ".dcm", *pictures.SUFFIXES, *video.SUFFIXES)  # DICOM may have any name
 
 
 def read_sweep(
@@ -17,20 +24,68 @@ def read_sweep(
     spacing: float | tuple[float, float] | None = None,
     start: int = 0,
     stop: int | None = None,
+    box: Box | None = None,
     transform: str | None = None,
     image_to_probe: ArrayLike | None = None,
 ) -> Sweep:
-    request = Request(
-        None if spacing is None else checked_spacing(spacing),
-        start,
-        stop,
-        transform,
-        None if image_to_probe is None else as_affine(image_to_probe, "The ImageToProbe matrix"),
-    )
+    """Read a Slicer or PLUS sequence, DICOM, a NRRD, MetaImage or NIfTI stack, pictures, or video.
+
+    spacing: mm between pixels, one number or (x, y); it replaces the file's. If neither gives one,
+        the sweep's is None and it cannot be tracked: a pixel is never taken as 1 mm.
+    start, stop: the frames to read, counted from 0; `stop` is left out.
+    box: (left, top, right, bottom) pixels that hold the image.
+    transform: which of a PLUS file's transforms gives the poses, such as "ProbeToTracker".
+    image_to_probe: 4x4 from pixel indices to the probe marker's mm, for PLUS files that lack it.
+    """
+    request = Request.checked(spacing, start, stop, box, transform, image_to_probe)
     with reading(path, folder_too=True) as source:
-        header = itk_images.read_header(source)
-        fields = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
-        frames, sizes = itk_images.read_pixels(header), np.array(header.GetSpacing()[:2])
-        if is_plus(fields):
-            return plus_sweep(frames, sizes, fields, request)
-        return Sweep(frames, request.spacing or stated_spacing(sizes)).part(start, stop)
+        sweep = _read_folder(source, request) if source.is_dir() else _read_file(source, request)
+        return sweep if box is None else replace(sweep, box=box)
+
+
+def write_sweep(sweep: Sweep, path: PathLike, *, overwrite: bool = True) -> None:
+    """Write the frames, pixel size and times as a Slicer sequence. Poses are not kept."""
+    if not Path(path).name.lower().endswith(".seq.nrrd"):
+        raise InputError(f"{path}: A sweep's name must end in .seq.nrrd.")
+    with output_file(path, overwrite=overwrite) as staged:
+        nrrd.write_sequence(sweep, staged)
+
+
+def lacks_video_reader(path: PathLike) -> bool:
+    """Whether the file is video and PyAV ("av" on PyPI) has yet to be installed."""
+    return Path(path).suffix.lower() in video.SUFFIXES and find_spec("av") is None
+
+
+def _read_file(path: Path, request: Request) -> Sweep:
+    name = path.name.lower()
+    if name.endswith(stacks.SUFFIXES):
+        return stacks.read_stack(path, request)
+    if name.endswith(video.SUFFIXES):
+        return video.read_video(path, request)
+    if name.endswith(pictures.SUFFIXES):
+        return pictures.read_pictures([path], request)
+    return _read_dicom(
+        [path],
+        request,
+        "This is not a known kind of recording. Use NRRD, MetaImage, NIfTI, DICOM, video or pictures.",
+    )
+
+
+def _read_folder(folder: Path, request: Request) -> Sweep:
+    files = [path for path in folder.glob("[!.]*") if path.is_file()]
+    require_within("files", [len(files)], 2 * MAX_FRAMES, "Keep one sweep in the folder.")
+    found = [path for path in files if path.suffix.lower() in pictures.SUFFIXES]
+    if len(found) > 1 or len(found) == len(files) == 1:  # a lone picture beside other files is a preview
+        return pictures.read_pictures(found, request)
+    return _read_dicom(
+        pictures.natural_order(files), request, "The folder holds no series of pictures or DICOM files."
+    )
+
+
+def _read_dicom(paths: list[Path], request: Request, otherwise: str) -> Sweep:
+    from FreehandSpeckleTrackingLib.files.dicom_sweeps import read_dicom  # pydicom is slow to load
+    from ImagePoseLib.files.dicom import is_dicom
+
+    if not (found := list(filter(is_dicom, paths))):
+        raise InputError(otherwise)
+    return read_dicom(found, request)

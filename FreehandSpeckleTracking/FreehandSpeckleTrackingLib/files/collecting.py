@@ -1,0 +1,40 @@
+"""Gathers frames that are decoded one at a time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.sweep import require_sweep_within_limits
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+
+_GROWTH = 64  # frames
+
+
+def collect_frames(frames: Iterable[Array], first_frame: int, expected: int = 0) -> Array:
+    """One array, grown in place so that memory is never doubled. `expected` frames are checked at once."""
+    stack, count = np.empty(0), 0
+    for frame in frames:
+        if count == 0:
+            require_sweep_within_limits((expected, *frame.shape))
+            stack = np.empty((0, *frame.shape), frame.dtype)
+        _require_alike(frame, stack, first_frame, first_frame + count)
+        if frame.ndim == 3 and stack.ndim == 3:  # some programs save a frame as grey if it has no colour
+            stack = np.repeat(stack[..., None], 3, axis=3)
+        require_sweep_within_limits((count + 1, *stack.shape[1:]))
+        if count == len(stack):
+            stack.resize((count + _GROWTH if count else 1, *stack.shape[1:]), refcheck=False)
+        stack[count] = frame[..., None] if frame.ndim + 2 == stack.ndim else frame
+        count += 1
+    stack.resize((count, *stack.shape[1:]), refcheck=False)
+    return stack
+
+
+def _require_alike(frame: Array, stack: Array, first: int, number: int) -> None:
+    if frame.shape[:2] != stack.shape[1:3]:
+        raise InputError(
+            f"The frames differ in size: frame {number} has {frame.shape[1]} x {frame.shape[0]} pixels and "
+            f"frame {first} has {stack.shape[2]} x {stack.shape[1]}. Choose a range of frames of one size."
+        )
+    if frame.dtype != stack.dtype:
+        raise InputError(f"Frame {number} holds {frame.dtype} values, but frame {first} holds {stack.dtype}.")

@@ -1,0 +1,40 @@
+"""The folders that the command writes, and reading them back."""
+
+from pathlib import Path
+
+from FreehandSpeckleTrackingLib.files.poses import write_poses
+from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
+from FreehandSpeckleTrackingLib.sweep import Sweep
+from ImagePoseLib.files import itk_images
+from ImagePoseLib.files.output import write_text_atomically
+from ImagePoseLib.files.paths import PathLike, read_small_file, reading
+from ImagePoseLib.volume import Volume
+
+VOLUME, POSES, RESULT, PICTURE = "volume.nrrd", "poses.csv", "result.json", "summary.png"
+CALIBRATION = "calibration.json"
+
+_MOST_RESULT_BYTES = 500_000_000
+
+
+def write_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | None, folder: Path) -> None:
+    write_text_atomically(folder / RESULT, result.to_json())
+    write_poses(folder / POSES, sweep, result.poses, result.trajectory.frame_error)
+    if volume is not None:
+        image = itk_images.to_image(volume)
+        # The volume is often passed on alone, so it carries what a reader must know.
+        image.SetMetaData("ImagePose orientation", result.orientation)
+        image.SetMetaData(
+            "ImagePose verdict", "reliable" if result.trajectory.verdict.reliable else "NOT RELIABLE"
+        )
+        itk_images.write_image(image, folder / VOLUME)
+
+
+def read_reconstruction(path: PathLike) -> Reconstruction:
+    """From result.json or the folder that holds it."""
+    with reading(file_or_inside(path, RESULT)) as source:
+        return Reconstruction.from_json(read_small_file(source, _MOST_RESULT_BYTES))
+
+
+def file_or_inside(path: PathLike, name: str) -> Path:
+    given = Path(path).expanduser()
+    return given / name if given.is_dir() else given
