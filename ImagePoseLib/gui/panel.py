@@ -45,6 +45,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def refresh(self) -> None:
         """Hook: bring the panel in line with `self.parameters` and the watched nodes."""
 
+    def nodeDeleted(self, node: Any) -> None:
+        """Hook: called just before a node leaves the scene, while the parameters still refer to it."""
+
     def setup(self) -> None:
         ScriptedLoadableModuleWidget.setup(self)
         self.form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
@@ -184,5 +187,6 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             return
         if node in self._jobInputs:
             self.cancel(_("Stopped, because an input was deleted."))
+        self.nodeDeleted(node)
         self._binding.forget(node)
         self.requestRefresh()

@@ -8,13 +8,16 @@ from slicer.parameterNodeWrapper import Choice, WithinRange, parameterNodeWrappe
 
 
 def parameterNodeWith(*settingsClasses: Any) -> Callable[[type], Any]:
-    """`@parameterNodeWrapper`, with a parameter added for each setting, under the setting's own name."""
+    """`@parameterNodeWrapper`, with a parameter added for each setting, under the setting's own name.
+
+    A class attribute of that name, without an annotation, gives the panel another default.
+    """
 
     def wrap(cls: Any) -> Any:
         declared = {field.name: field for settings in settingsClasses for field in fields(settings)}
         for name, field in declared.items():
             cls.__annotations__[name] = _annotation(field)
-            setattr(cls, name, field.default)
+            setattr(cls, name, getattr(cls, name, field.default))
         cls.settingsHelp = {name: field.metadata["help"] for name, field in declared.items()}
         return parameterNodeWrapper(cls)
 

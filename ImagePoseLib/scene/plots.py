@@ -23,7 +23,7 @@ PALETTE: tuple[Colour, ...] = (
 
 @dataclass(frozen=True)
 class Series:
-    label: str
+    label: str  # an empty one stays out of the legend
     x: ArrayLike
     y: ArrayLike
     colour: Colour = PALETTE[0]
@@ -47,7 +47,7 @@ def draw_chart(
         if index < len(existing):
             _draw_series(existing[index], one)
         else:
-            node = add_node(scene, "vtkMRMLPlotSeriesNode", one.label, hidden=True)
+            node = add_node(scene, "vtkMRMLPlotSeriesNode", "Series", hidden=True)
             _draw_series(node, one)
             chart.AddAndObservePlotSeriesNodeID(node.GetID())
     chart.SetTitle(title)

@@ -50,7 +50,7 @@ def open_panel(module_name):
 def load_sample(name):
     """Press the sample's button in the Sample Data module."""
     slicer.util.selectModule("SampleData")
-    click(slicer.util.findChild(slicer.util.getModuleGui("SampleData"), f"{name}PushButton"))
+    click(slicer.util.findChild(slicer.util.mainWindow(), f"{name}PushButton"))
     settle()
 
 

@@ -1,0 +1,1 @@
+"""The Logic, and the panel in sections. It needs the application."""

@@ -1,0 +1,67 @@
+"""Putting a result on the moving volume, and taking it off again."""
+
+from collections.abc import Iterable
+
+from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class, referenced_nodes, remove_node
+from ImagePoseLib.scene.transforms import ancestors, set_matrix_to_parent, world_matrix
+from MIRegistrationCovarianceLib.scene.results import is_hardened
+
+_FIXED_SIDE = ("fixed", "fixed_mask", "targets", "fixed_landmarks")
+_MOVING_SIDE = ("moving", "moving_mask", "moving_landmarks")
+_TAKEN_OFF_ROLE, _REPLACES_ROLE = "takenOff", "standsInFor"
+
+
+def is_applied(transform: Node) -> bool:
+    moving = transform.GetNodeReference("moving")
+    return moving is not None and (transform in ancestors(moving) or is_hardened(transform))
+
+
+def apply_result(transform: Node) -> None:
+    """Move the moving volume, its mask and its landmarks, and whatever `take_off` released."""
+    if not is_hardened(transform):
+        carry(transform, _referenced(transform, (*_MOVING_SIDE, _TAKEN_OFF_ROLE)))
+        transform.RemoveNodeReferenceIDs(_TAKEN_OFF_ROLE)
+
+
+def carry(transform: Node, nodes: Iterable[Node]) -> None:
+    """Put `transform` above each node's existing parents, moving nothing on the fixed volume's side."""
+    staying = {above for node in _referenced(transform, _FIXED_SIDE) for above in (node, *ancestors(node))}
+    for node in nodes:
+        chain = [node, *ancestors(node)]
+        if transform in chain or node in staying:
+            continue
+        top = [link for link in chain if link not in staying][-1]
+        if top is not chain[-1]:
+            top = _detach_from_shared_parent(top)
+        top.SetAndObserveTransformNodeID(transform.GetID())
+
+
+def take_off(transform: Node) -> None:
+    """Return everything below the transform to where it was."""
+    for child in _children(transform):
+        shared = child.GetNodeReference(_REPLACES_ROLE)
+        released = [child] if shared is None else _children(child)
+        for node in released:
+            node.SetAndObserveTransformNodeID(None if shared is None else shared.GetID())
+            transform.AddNodeReferenceID(_TAKEN_OFF_ROLE, node.GetID())
+        if shared is not None:
+            remove_node(child)
+
+
+def _detach_from_shared_parent(node: Node) -> Node:
+    """A copy of the shared parents takes their place, so that the result can go above them."""
+    shared = node.GetParentTransformNode()
+    stand_in = add_node(node.GetScene(), "vtkMRMLLinearTransformNode", f"Copy of {shared.GetName()}")
+    set_matrix_to_parent(stand_in, world_matrix(node))
+    stand_in.SetNodeReferenceID(_REPLACES_ROLE, shared.GetID())
+    node.SetAndObserveTransformNodeID(stand_in.GetID())
+    return stand_in
+
+
+def _referenced(transform: Node, roles: Iterable[str]) -> list[Node]:
+    return [node for role in roles for node in referenced_nodes(transform, role)]
+
+
+def _children(transform: Node) -> list[Node]:
+    nodes = nodes_of_class(transform.GetScene(), "vtkMRMLTransformableNode")
+    return [node for node in nodes if node.GetParentTransformNode() is transform]

@@ -1,0 +1,73 @@
+"""95% ellipsoids as models, which the slice views cut."""
+
+import math
+
+import numpy as np
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.rigid import RADIUS_95
+from MIRegistrationCovarianceLib.result import Registration
+
+ERROR_ARRAY = "Expected error (mm)"
+_STEPS_ACROSS = 5
+_FACETS = 18
+
+
+def grid_points(result: Registration) -> Array:
+    """A regular grid over the shared anatomy. The three planes through the overlap's centre hold rows."""
+    low, high = result.overlap_bounds
+    step = grid_step(result)
+    axes = [step * np.arange(-count, count + 1) for count in ((high - low) / 2 // step).astype(int)]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3) + (low + high) / 2
+    to_anatomy = np.linalg.norm(points[:, None] - result.overlap_points, axis=-1).min(axis=1)
+    return points[to_anatomy <= max(0.6 * step, to_anatomy.min())]
+
+
+def grid_step(result: Registration) -> float:
+    return max(float(np.ptp(result.overlap_bounds, axis=0).max()) / _STEPS_ACROSS, 1e-3)
+
+
+def round_magnification(wanted: float) -> float:
+    """The largest of 1, 2, 5, 10, 20 ... 10,000 that is no more than `wanted`, or else 1."""
+    if not wanted > 1:
+        return 1.0
+    decade = 10.0 ** math.floor(math.log10(min(wanted, 1e4)))
+    return decade * max(digit for digit in (1, 2, 5) if digit * decade <= min(wanted, 1e4))
+
+
+def fitting_magnification(result: Registration, covariances: Array) -> float:
+    """As large as leaves neighbours on the grid apart."""
+    longest = RADIUS_95 * math.sqrt(np.linalg.eigvalsh(covariances).max())
+    return round_magnification(0.4 * grid_step(result) / max(longest, 1e-9))
+
+
+def ellipsoid_mesh(centres: Array, covariances: Array, magnification: float) -> vtk.vtkPolyData:
+    """One mesh of them all, with each one's RMS error, unmagnified, as its points' value."""
+    source = vtk.vtkSphereSource()
+    source.SetRadius(1)
+    source.SetThetaResolution(_FACETS)
+    source.SetPhiResolution(_FACETS)
+    source.SetOutputPointsPrecision(vtk.vtkAlgorithm.DOUBLE_PRECISION)
+    source.Update()
+    sphere = vtk_to_numpy(source.GetOutput().GetPoints().GetData())
+    triangles = vtk_to_numpy(source.GetOutput().GetPolys().GetConnectivityArray())
+    variances, axes = np.linalg.eigh(covariances)
+    axes = axes * np.linalg.det(axes)[:, None, None]  # a mirror image would turn the surface inside out
+    deviations = np.sqrt(variances.clip(1e-18))[:, None]
+    surface = centres[:, None] + magnification * RADIUS_95 * (sphere * deviations) @ axes.transpose(0, 2, 1)
+    normals = (sphere / deviations) @ axes.transpose(0, 2, 1)
+    normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
+    corners = (triangles + len(sphere) * np.arange(len(centres))[:, None]).ravel()
+
+    mesh, points, cells = vtk.vtkPolyData(), vtk.vtkPoints(), vtk.vtkCellArray()
+    points.SetData(numpy_to_vtk(surface.reshape(-1, 3).astype(np.float32), deep=True))
+    cells.SetData(3, numpy_to_vtkIdTypeArray(corners.astype(np.int64), deep=True))
+    mesh.SetPoints(points)
+    mesh.SetPolys(cells)
+    mesh.GetPointData().SetNormals(numpy_to_vtk(normals.reshape(-1, 3).astype(np.float32), deep=True))
+    errors = numpy_to_vtk(np.sqrt(variances.sum(axis=1)).repeat(len(sphere)), deep=True)
+    errors.SetName(ERROR_ARRAY)
+    mesh.GetPointData().SetScalars(errors)
+    return mesh

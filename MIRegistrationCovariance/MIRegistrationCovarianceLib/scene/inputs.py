@@ -1,0 +1,66 @@
+"""The nodes that a registration reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import slicer
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.scene.nodes import Node
+from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, world_matrix
+from ImagePoseLib.scene.volumes import volume_from_node
+from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.scene.masks import mask_from_node
+
+ROLES = ("fixed", "moving", "fixed_mask", "moving_mask")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A mask is a segmentation (all of it, or the segment given by ID or name), a label map or an ROI."""
+
+    fixed: Node
+    moving: Node
+    fixed_mask: Node = None
+    moving_mask: Node = None
+    fixed_segment: str = ""
+    moving_segment: str = ""
+
+    @property
+    def nodes(self) -> dict[str, Node]:
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
+
+    def check(self, output: Node) -> None:
+        for role in ("fixed", "moving"):
+            node = getattr(self, role)
+            if not isinstance(node, slicer.vtkMRMLVolumeNode) or node.GetScene() is None:
+                raise InputError(f"The {role} volume must be a volume node in the scene.")
+        if self.fixed is self.moving:
+            raise InputError("The fixed and the moving volume are the same. Choose two different volumes.")
+        if output is None:
+            return
+        if not isinstance(output, slicer.vtkMRMLTransformNode) or output.GetScene() is None:
+            raise InputError("The output must be a transform node in the scene.")
+        if output.GetParentTransformNode() is not None:
+            raise InputError(f'Take the output transform "{output.GetName()}" out of its parent transform.')
+        for node in filter(None, (self.fixed, self.fixed_mask)):
+            if output in ancestors(node):
+                raise InputError(f'The output transform "{output.GetName()}" would move "{node.GetName()}".')
+
+    def read(self, role: str, output: Node) -> Volume:
+        """The input in world space, but without the output transform, which is about to be replaced."""
+        node = getattr(self, role)
+        without = output if role.startswith("moving") and output in ancestors(self.moving) else None
+        if role.endswith("mask"):
+            return mask_from_node(node, getattr(self, role.replace("mask", "segment")), without=without)
+        return volume_from_node(node, without=without)
+
+    def start(self, initial: Node, output: Node) -> Array:
+        """The world-to-world matrix of a starting transform, for the volumes as `read` places them."""
+        if not isinstance(initial, slicer.vtkMRMLTransformNode):
+            raise InputError("The starting transform must be a transform node.")
+        if initial is not output and initial in ancestors(self.moving):
+            # It has already moved the volume, and must not count twice.
+            return matrix_to_parent(output) if output in ancestors(self.moving) else np.eye(4)
+        return world_matrix(initial, without=output) @ matrix_to_parent(initial)
