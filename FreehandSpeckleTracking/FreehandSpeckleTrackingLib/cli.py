@@ -67,7 +67,7 @@ def _add_sweep(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sweep",
         type=Path,
-        help="A Slicer or PLUS sequence, DICOM, a NRRD, MetaImage or NIfTI stack, a folder of pictures, or video.",
+        help="A Slicer or PLUS sequence, DICOM, an image stack, a folder of pictures, or video.",
     )
     add = parser.add_argument_group("reading the sweep").add_argument
     add(
@@ -83,7 +83,7 @@ def _add_sweep(parser: argparse.ArgumentParser) -> None:
         "--image-to-probe",
         type=Path,
         metavar="FILE",
-        help="The matrix from pixels to the probe's marker: as numbers, a PLUS configuration or a Slicer transform.",
+        help="The matrix from pixels to the probe's marker: numbers, PLUS XML or a Slicer transform.",
     )
 
 

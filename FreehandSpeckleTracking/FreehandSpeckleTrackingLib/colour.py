@@ -10,8 +10,11 @@ _COLOURFUL = 0.15  # of white
 
 
 class ColourFinder:
-    def __init__(self, frames: Array) -> None:
-        pixels = frames[:: max(1, len(frames) // 4), ::8, ::8, :3].reshape(-1, 3).astype(np.float32)
+    def __init__(self, frames: Array, inside: Array) -> None:
+        """Only colour `inside` counts, so that logos beside the image cost nothing."""
+        self._inside = inside[::_STRIDE, ::_STRIDE]
+        pixels = frames[:: max(1, len(frames) // 4), ::8, ::8, :3][:, inside[::8, ::8]]
+        pixels = pixels.reshape(-1, 3).astype(np.float32)
         pixels = pixels[np.isfinite(pixels).all(axis=1)]
         white = 255 if frames.dtype == np.uint8 else pixels.max(initial=0)
         lit = pixels[pixels[:, 1] > 0.1 * white]
@@ -20,7 +23,7 @@ class ColourFinder:
 
     def mask(self, frame: Array) -> Array | None:
         """The overlay and its blurred rim, or None if the frame has none."""
-        coarse = self._is_coloured(frame[::_STRIDE, ::_STRIDE])
+        coarse = self._is_coloured(frame[::_STRIDE, ::_STRIDE]) & self._inside
         if not coarse.any():
             return None
         rows, cols = (np.flatnonzero(coarse.any(axis=axis)) * _STRIDE for axis in (1, 0))

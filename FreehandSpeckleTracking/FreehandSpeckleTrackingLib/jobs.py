@@ -38,7 +38,7 @@ _AT_EDGE = " It reaches the edge of what was scanned, so the anatomy may go on."
 def calibrate_probe(options: Namespace) -> int:
     with _calibration_output(options) as (file, picture), progress_bar(options.quiet) as progress:
         progress(0, "Reading")
-        sweep = _read_sweep(options)
+        sweep = _read_sweep(options, options.poses)
         source = options.sweep if options.tracked else options.poses
         poses = None if source is None else _read_poses(source, sweep, options)
         if poses is not None and poses.shape[1] == 3:
@@ -67,7 +67,7 @@ def reconstruct_sweep(options: Namespace, progress: Progress | None) -> Outcome:
         options.output, overwrite=options.overwrite, products=products, inputs=input_paths(options)
     ) as folder:
         report(0, "Reading")
-        probe, sweep = _stored_calibration(options), _read_sweep(options)
+        probe, sweep = _stored_calibration(options), _read_sweep(options, options.tracker)
         tracker = None if options.tracker is None else _read_poses(options.tracker, sweep, options)
         if tracker is not None and options.orientations_only:
             tracker = tracker[:, :3, :3]
@@ -116,7 +116,7 @@ def measure(options: Namespace) -> int:
     return Exit.DONE if verdict.reliable else Exit.UNRELIABLE
 
 
-def _read_sweep(options: Namespace) -> Sweep:
+def _read_sweep(options: Namespace, pose_file: Path | None) -> Sweep:
     sizes, (first, last) = options.pixel_size, options.frames or (0, None)
     if sizes is not None and len(sizes) > 2:
         raise InputError("--pixel-size takes one size, or x and y.")
@@ -126,10 +126,7 @@ def _read_sweep(options: Namespace) -> Sweep:
         start=first,
         stop=None if last is None else last + 1,
         box=options.region and tuple(options.region),
-        # A separate file of poses is the one that has the named transform.
-        transform=None
-        if getattr(options, "poses", None) or getattr(options, "tracker", None)
-        else options.transform,
+        transform=options.transform if pose_file in (None, options.sweep) else None,
         image_to_probe=options.image_to_probe and read_image_to_probe(options.image_to_probe),
     )
     try:
@@ -149,8 +146,8 @@ def _stored_calibration(options: Namespace) -> Calibration | None:
         raise InputError("Give --calibration or --length, not both.")
     if options.calibration is None and options.length is None:
         raise InputError(
-            "There is no volume without a calibration. Make one with 'speckle-track calibrate' and give it as "
-            "--calibration, or give this sweep's length, measured with a ruler, as --length."
+            "There is no volume without a calibration. Make one with 'speckle-track calibrate' and give it "
+            "as --calibration, or give this sweep's length, measured with a ruler, as --length."
         )
     return options.calibration and Calibration.load(
         results.file_or_inside(options.calibration, results.CALIBRATION)

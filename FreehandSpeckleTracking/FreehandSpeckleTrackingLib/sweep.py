@@ -111,7 +111,7 @@ class Sweep:
 
     @cached_property
     def _colour_finder(self) -> ColourFinder:
-        return ColourFinder(self.frames)
+        return ColourFinder(self.frames, self.region.mask)
 
     @cached_property
     def region(self) -> Region:

@@ -54,6 +54,8 @@ def _series(paths: list[Path], request: Request) -> tuple[Array, int]:
             f"{len(odd)} of the {len(paths)} pictures are named unlike the rest, so the order is unknown. "
             "Keep one numbered series in the folder."
         )
+    if _restarts([path.stem for path in paths]):
+        raise InputError("The folder holds more than one numbered series. Keep one sweep in it.")
     ordered, wanted = list(patterns), request.numbers(len(paths))
 
     def read(number: int) -> Array:
@@ -61,6 +63,13 @@ def _series(paths: list[Path], request: Request) -> tuple[Array, int]:
             return _pixels(picture)
 
     return collect_frames(thread_map(read, wanted), wanted.start, len(wanted)), len(paths)
+
+
+def _restarts(names: list[str]) -> bool:
+    """As sweep1_001 and sweep2_001 do. Names that hold a time of day have more numbers."""
+    found = [re.search(r"[^\W\d_][ _-]?(\d{1,3})\D+(\d+)\D*$", name) for name in names]
+    pairs = {(match[1], match[2]) for match in found if match}
+    return len(pairs) == len(names) and all(len(set(part)) < len(names) for part in zip(*pairs, strict=True))
 
 
 def _pages(path: Path, request: Request) -> tuple[Array, int]:

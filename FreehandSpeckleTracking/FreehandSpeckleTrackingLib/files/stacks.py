@@ -19,6 +19,7 @@ from ImagePoseLib.limits import MAX_SWEEP_PIXELS
 SUFFIXES = NRRD_SUFFIXES + METAIMAGE_SUFFIXES + nifti.SUFFIXES
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an absurd spacing counts as none
 def read_stack(path: Path, request: Request) -> Sweep:
     if path.name.lower().endswith(nifti.SUFFIXES):
         fields, (values, ijk_to_ras) = {}, nifti.read_nifti(path, MAX_SWEEP_PIXELS)

@@ -17,6 +17,7 @@ SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".m
 
 # Playlists are left out: they would have the decoder open other files or addresses.
 _CONTAINERS = {"format_whitelist": "mov,avi,matroska,asf,mpeg,mpegts,mpegvideo"}
+_SLACK = 0.25  # seconds by which a whole video may fall short of its stated length
 _DAMAGED = "The video is truncated or damaged. Copy or export it again."
 
 
@@ -52,16 +53,19 @@ def read_video(path: Path, request: Request) -> Sweep:
 
 
 def _decoded(video: Any, stream: Any, times: list[float | None]) -> Iterator[Any]:
-    packets = 0
+    packets, end = 0, 0.0
     for packet in video.demux(stream):
         packets += 1
+        end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * stream.time_base))
         for frame in packet.decode():
             if frame.is_corrupt or packet.is_corrupt:
                 raise InputError(_DAMAGED)
             times.append(frame.time)
             yield frame
     # AVI counts dropped frames, which have no packet, in its length.
-    if packets < stream.frames and video.format.name != "avi":
+    lacks_frames = packets < stream.frames and video.format.name != "avi"
+    ends_early = len(video.streams) == 1 and 0 < end < (video.duration or 0) / 1e6 - _SLACK
+    if lacks_frames or ends_early:
         raise InputError(_DAMAGED)
 
 

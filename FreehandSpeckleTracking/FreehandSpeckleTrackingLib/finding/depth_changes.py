@@ -15,6 +15,7 @@ _SMALLEST_MOVE = 3  # pixels
 def find_depth_change(history: History, support: Array, grey: Callable[[int], Array]) -> int | None:
     """The index of the first frame with another geometry, or None."""
     rows, cols = (_spread(np.flatnonzero(support.any(axis=axis))) for axis in (1, 0))
+    support = support | (history.span > 30)  # what a single frame shows counts here
 
     def edges(frame: Array) -> Array:
         """(3, lines): how far the left, right and bottom edges lie from the frame's."""

@@ -26,7 +26,7 @@ def find_graphics(history: History, inside: Array) -> Array:
     usual_step = np.percentile(step[::3, ::3][inside[::3, ::3]], 90)
     edges = sharp & (step > max(0.7 * _CONTRAST, 4 * usual_step))
     drawn = _opaque(history, inside, sharp & (step > _CONTRAST)) | _strokes(history, inside, edges)
-    drawn &= window_count(drawn, 2) >= 3  # lone pixels are chance
+    drawn &= window_count(drawn | ~inside, 2) >= 3  # lone pixels are chance, or the tip of a mark outside
     if not drawn.any() or drawn.sum() > _MOST_GRAPHICS * inside.sum():
         return np.zeros_like(inside)
     # Closing the gaps between strokes also covers a clock's rarely lit ones.

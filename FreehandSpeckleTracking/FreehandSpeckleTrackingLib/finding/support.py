@@ -16,12 +16,13 @@ def echo_support(history: History) -> Array:
     if len(history.frames) == 1:
         lit = offset > 1 if _has_border(offset <= 1) else np.ones(offset.shape, bool)
     else:
-        lit = (history.span > _border_noise(history.span)) & ((offset > 1) | (history.span > _RINGING))
+        lit = (history.span > _border_noise(history)) & ((offset > 1) | (history.span > _RINGING))
     lit &= (offset > _RINGING) | (window_count(offset > 8 * _RINGING, 7) == 0)
     if len(history.frames) >= 5:
         lit &= ((history.frames > history.low) & (history.frames < history.high)).any(axis=0)
     support = _main_image(window_count(lit, 2) > 12)
-    return support if support.mean() >= _SMALLEST_IMAGE else np.ones_like(support)
+    is_scan = support.mean() >= _SMALLEST_IMAGE and _is_speckled(history.frames, support)
+    return support if is_scan else np.ones_like(support)
 
 
 def window_count(mask: Array, radius: int) -> Array:
@@ -36,15 +37,24 @@ def window_count(mask: Array, radius: int) -> Array:
     return counts
 
 
+def _is_speckled(frames: Array, support: Array) -> bool:
+    """Echoes rise and fall many times along a beam; a drawn shape on a plain ground does not."""
+    beams, inside = frames[:, :, ::8], support[2:-2, ::8]
+    peaks = (beams[:, 2:-2] > beams[:, :-4]) & (beams[:, 2:-2] > beams[:, 4:]) & inside
+    return bool(peaks.sum() > 3 * len(frames) * inside.any(axis=0).sum())
+
+
 def _has_border(blank: Array) -> bool:
     return bool(np.concatenate([blank[0], blank[-1], blank[:, 0], blank[:, -1]]).mean() > 0.2)
 
 
-def _border_noise(span: Array) -> float:
+def _border_noise(history: History) -> float:
     """The flicker that a frame grabber adds to the border, measured beside the upper half of the image."""
+    span = history.span
     upper = span[: len(span) // 2]
     floor = max(np.median(upper[:, :4]), np.median(upper[:, -4:]))
-    return float(1.5 * floor) if floor < 0.2 * np.percentile(span[::4, ::4], 90) else 0.0
+    is_border = floor < 0.2 * np.percentile(span[::4, ::4], 90) and history.background < 32
+    return float(1.5 * floor) if is_border else 0.0
 
 
 def _main_image(lit: Array) -> Array:

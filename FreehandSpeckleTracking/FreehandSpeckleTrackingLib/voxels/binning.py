@@ -38,7 +38,8 @@ class Binner:
 
     def merge(self, indices: Array) -> Array:
         """One image from frames that lie in the same place."""
-        combine, blank = (np.maximum, self.lowest) if self._maximum else (np.add, 0)
+        combine = np.maximum if self._maximum else np.add
+        blank = np.float32(-np.inf if self._maximum and self._sweep.frames.dtype.kind != "u" else 0)
         rows = np.full((self._bins[0], self._mask.shape[1]), blank, np.float32)
         share = self._share.copy()
         for index in indices:

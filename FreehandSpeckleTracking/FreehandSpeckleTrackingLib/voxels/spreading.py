@@ -16,6 +16,7 @@ from FreehandSpeckleTrackingLib.voxels.sheets import Sheet
 from ImagePoseLib.arrays import Array
 
 _OWN_VOXEL = np.float32(0.501)  # a sheet always reaches the voxel that it passes through
+_NOTHING = np.float32(-np.inf)
 _ENOUGH_ECHO = 0.45  # share of a bin
 
 
@@ -54,7 +55,7 @@ def fill_block(block: Block, sheets: Iterable[Sheet], binner: Binner, maximum: b
     low, high = np.array([(part.start, part.stop) for part in block[::-1]]).T
     # A rim takes whatever falls outside the block.
     shape = tuple((high - low + 2)[::-1])
-    totals = np.full(shape, binner.lowest, np.float32) if maximum else np.zeros(shape, np.complex64)
+    totals = np.full(shape, _NOTHING) if maximum else np.zeros(shape, np.complex64)
     flat, strides = totals.ravel(), np.array(totals.strides[::-1]) // totals.itemsize
     for sheet in sheets:
         columns = Columns(sheet, low, high)
@@ -63,18 +64,18 @@ def fill_block(block: Block, sheets: Iterable[Sheet], binner: Binner, maximum: b
         x, y = (columns.on_sheet(function) for function in sheet.ijk_to_bins[:2])
         samples = (_nearest if maximum else _bilinear)(binner.merge(sheet.frames), x, y)
         seen = samples.imag >= _ENOUGH_ECHO
-        samples = np.where(seen, samples.real, np.float32(binner.lowest)) if maximum else samples * seen
-        below, above = _reaches(sheet, columns, 0.5 if maximum else 1.0)
-        depth = columns.evaluate(columns.crossing - (0, 0, 0, low[columns.axis] - 1))
+        samples = np.where(seen, samples.real, _NOTHING) if maximum else samples * seen
+        below, above = _reaches(sheet, columns, 0.501 if maximum else 1.0)
+        depth = columns.evaluate(columns.crossing)
         start = np.ceil(depth - below)
-        offset, layer = start - depth, start.astype(np.intp)
+        offset, layer = start - depth, start.astype(np.intp) - (low[columns.axis] - 1)
         starts = ((columns.rows - low[columns.outer] + 1) * strides[columns.outer]).astype(np.intp)[:, None]
         starts = starts + ((columns.cols - low[columns.inner] + 1) * strides[columns.inner]).astype(np.intp)
         for _ in range(math.ceil((above - offset).max())):
             weight = np.maximum(1 - np.maximum(offset / above, -offset / below), 0)
             voxels = layer.clip(0, shape[2 - columns.axis] - 1) * strides[columns.axis] + starts
             if maximum:
-                reached = np.where(weight > 0, samples, np.float32(binner.lowest))
+                reached = np.where(weight > 0, samples, _NOTHING)
                 flat[voxels] = np.maximum(flat.take(voxels), reached)
             else:
                 np.add.at(flat, voxels.ravel(), (samples * weight).ravel())
@@ -82,7 +83,7 @@ def fill_block(block: Block, sheets: Iterable[Sheet], binner: Binner, maximum: b
             layer += 1
     totals = totals[1:-1, 1:-1, 1:-1]
     if maximum:
-        return totals
+        return np.where(totals > _NOTHING, totals, np.float32(binner.lowest))
     values = np.full(totals.shape, binner.lowest, np.float32)
     return np.divide(totals.real, totals.imag, out=values, where=totals.imag > 0)
 
@@ -91,7 +92,7 @@ def _reaches(sheet: Sheet, columns: Columns, share: float) -> tuple[Array, Array
     """How far down and up each column the sheet counts: `share` of the way to its neighbours."""
     below = above = np.full((1, 1), _OWN_VOXEL)
     for plane in sheet.neighbours:
-        gap = columns.evaluate((columns.crossing_of(plane) - columns.crossing) * share * 1.0001)
+        gap = columns.evaluate((columns.crossing_of(plane) - columns.crossing) * share)
         below, above = np.maximum(below, -gap), np.maximum(above, gap)
     return below, above
 
@@ -99,7 +100,7 @@ def _reaches(sheet: Sheet, columns: Columns, share: float) -> tuple[Array, Array
 def _nearest(image: Array, x: Array, y: Array) -> Array:
     rows, cols = image.shape
     return image.take(
-        (np.rint(y.clip(0, rows - 1)) * cols).astype(np.intp) + np.rint(x.clip(0, cols - 1)).astype(np.intp)
+        (np.rint(y.clip(0, rows - 1))).astype(np.intp) * cols + np.rint(x.clip(0, cols - 1)).astype(np.intp)
     )
 
 
