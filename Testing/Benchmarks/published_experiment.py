@@ -1,4 +1,4 @@
-"""Repeat Laporte and Arbel's experiment in simulation: `python -m Testing.Benchmarks.published_experiment`."""
+"""Laporte and Arbel's experiment in simulation: `python -m Testing.Benchmarks.published_experiment`."""
 
 import argparse
 from pathlib import Path
@@ -123,17 +123,21 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=(*PUBLISHED, "joint"), default=(*PUBLISHED, "joint"))
     parser.add_argument("--scans", type=int, default=scans.SCANS_PER_TISSUE, help="of each tissue; 4 or more")
-    parser.add_argument("--video-noise", type=float, default=3.0, help="grey levels")
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the simulated scans (0.5 GB)")
-    parser.add_argument("--figure", type=Path, help="where to draw error against distance")
+    parser.add_argument(
+        "--video-noise", type=float, nargs="+", default=(3, 6), help="grey levels; a run each"
+    )
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the simulated scans (0.5 GB a run)")
+    parser.add_argument("--figure", type=Path, help="where to draw the first run's error against distance")
     options = parser.parse_args(arguments)
     methods = tuple(options.methods)
-    errors, curves = run(scans.sector_probe(options.video_noise), methods, options.scans, options.cache)
-    print_errors(errors, methods)
-    if set(PUBLISHED) <= set(methods):
-        print_statistics(errors[..., [methods.index(method) for method in PUBLISHED]])
-    if options.figure:
-        draw_curves(curves, options.figure)
+    for number, noise in enumerate(options.video_noise):
+        errors, curves = run(scans.sector_probe(float(noise)), methods, options.scans, options.cache)
+        print(f"### Video noise of {noise:g} grey levels\n")
+        print_errors(errors, methods)
+        if set(PUBLISHED) <= set(methods):
+            print_statistics(errors[..., [methods.index(method) for method in PUBLISHED]])
+        if options.figure and number == 0:
+            draw_curves(curves, options.figure)
 
 
 if __name__ == "__main__":

@@ -75,13 +75,13 @@ class Likelihood:
     def _tables(self) -> tuple[Array, Array]:
         levels, step = _TABLE_LEVELS[:, None], _TABLE_DISTANCES[1]
         distance = _TABLE_DISTANCES[self.log_density(levels, _TABLE_DISTANCES[:, None, None]).argmax(axis=0)]
-        for _ in range(4):  # halve the step around the best so far; L is even in δ
+        for _ in range(4):  # refine around the best so far; L is even in δ
             step /= 3
             trials = np.abs(distance + step * np.arange(-2, 3)[:, None, None])
             distance = np.take_along_axis(trials, self.log_density(levels, trials).argmax(axis=0)[None], 0)[0]
-        step = np.maximum(0.05 * distance, 0.005)
-        before, at, after = (self.log_density(levels, np.abs(distance + k * step)) for k in (-1, 0, 1))
-        curvature = np.maximum((2 * at - before - after) / step**2, 1e-12)
+        steps = np.maximum(0.05 * distance, 0.005)
+        before, at, after = (self.log_density(levels, np.abs(distance + k * steps)) for k in (-1, 0, 1))
+        curvature = np.maximum((2 * at - before - after) / steps**2, 1e-12)
         return distance, np.clip(curvature**-0.5, *_DEVIATION_LIMITS)
 
 
@@ -146,7 +146,7 @@ def _fit_curves(distances: Array, levels: Array, weights: Array, prior: Array) -
 
 
 def _fit_spread(mean: Array, residuals: Array) -> np.polynomial.Polynomial:
-    """ln of the residuals' standard deviation as a parabola in the mean, which never turns upwards."""
+    """ln of the residuals' standard deviation as a parabola in the mean."""
     groups = np.array_split(np.argsort(mean), 12)
     centres = np.array([mean[group].mean() for group in groups])
     logs = np.log([np.sqrt(np.mean(residuals[group] ** 2)) + 1e-3 for group in groups])

@@ -82,7 +82,7 @@ def measure(
             live = live[live + lag < len(images)]
             if not len(live):
                 break
-            loaded = load(live[-1] + lag + 1)
+            loaded = load(int(live[-1]) + lag + 1)
             first = start + live
             shifts = patch_shifts(grid, motion[first + lag] - motion[first])
             values = correlate(grid, patches[live], images, live + lag, shifts).at(shifts)[0]

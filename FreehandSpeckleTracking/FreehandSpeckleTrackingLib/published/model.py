@@ -23,7 +23,7 @@ from ImagePoseLib.rigid import transform_points
 _LAGS = (1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 28, 40, 56)
 _DISTANCE_BINS = np.geomspace(0.01, 10, 40)  # mm
 _FEWEST_PAIRS = 20  # within one correlation length, for each patch
-_MOST_PAIRS = 1000
+_MOST_FRAMES, _MOST_PAIRS = 300, 1000  # more would only cost time
 _FITTED_LENGTHS = 1.8  # the likelihood is fitted out to this many correlation lengths
 _REPEAT = 0.9999  # a pair that correlates better is one frame recorded twice
 _COMPRESSION_PATCHES = 100
@@ -81,6 +81,8 @@ def fit_model(
 
     `poses` has a 4x4 for each frame of the sweep, NaN where unknown.
     """
+    first = max(len(frames) - _MOST_FRAMES, 0) // 2
+    frames, in_plane = frames[first : first + _MOST_FRAMES], in_plane[first : first + _MOST_FRAMES - 1]
     grid = grid_over(region)
     compression = _compression_of(sweep, grid)
     measured = measure(sweep, frames, grid, compression, in_plane, _LAGS, down_to=0.25, progress=progress)

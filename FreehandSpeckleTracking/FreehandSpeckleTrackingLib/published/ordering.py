@@ -18,11 +18,12 @@ _INFORMATIVE = 0.5  # a pair that correlates less says little of its distance
 
 
 def step_directions(correlations: Array, cells: Array) -> Array:
-    """(frames - 1, patches) of +1 and -1, for patches at (patches, 2) grid cells. The frame starts with +1."""
+    """(frames - 1, patches) signs, for patches at (patches, 2) grid cells. Most steps are +1."""
     evidence = _turning_evidence(correlations)
     common = nan_median(evidence, axis=1)[:, None]
     forwards = np.ones(len(common) - 1, int)
     whole_frame = _cheapest_directions(_turn_costs(common, _COMMON_TURN), forwards, 0.0)[:, 0]
+    whole_frame *= -1 if whole_frame.sum() < 0 else 1
     # A tilting probe moves some patches backwards, or turns them earlier than the rest.
     costs = _turn_costs(median_filter(evidence, cells), _LOCAL_TURN)
     turns = np.flatnonzero(np.diff(whole_frame)) + 1

@@ -20,6 +20,7 @@ from ImagePoseLib.arrays import Array
 
 _SCATTER_WEIGHT = 0.85
 _UNSEEN_BIAS = 0.04  # what all patches and lags share
+_SPECKLE_WIDTH, _VAGUENESS_WEIGHT = 0.3, 0.5  # σ / δ of a model of speckle is under the first
 _SHAPE = np.array([1.0, 0.45, 0.3])  # error at a typical patch from tz, tilt and yaw
 _LOCAL_SHARE, _LOCAL_LENGTH = 0.6, 3.0  # of the bias, the part that changes with the tissue; mm
 _MIDDLE_OF_CURVE = (0.65, 1.6)  # correlation lengths
@@ -41,7 +42,7 @@ def judge(
     travel = max(np.abs(advance).sum(), 1e-6)
     scatter = 1.4826 * np.median(np.abs(solution.positions[-1, part] - planes[-1])) / travel
     misfit = _misfit(distances.of_patches(part), lengths, planes)
-    bias = np.linalg.norm([_SCATTER_WEIGHT * scatter, misfit, _UNSEEN_BIAS])
+    bias = np.linalg.norm([_SCATTER_WEIGHT * scatter, misfit, _vagueness(model), _UNSEEN_BIAS])
 
     formal = np.maximum.accumulate(np.median(solution.variances[:, part], axis=1))
     unseen = distances.measured[0, :-1][:, part].mean(axis=1) < _FEW_PATCHES
@@ -62,8 +63,15 @@ def judge(
     return sources, () if error <= _TOLERATED_ERROR else (_reason(error, int(doubts.argmax())),)
 
 
+def _vagueness(model: PublishedModel) -> float:
+    """The bias of a model that learnt anatomy, not speckle, which shows in its wide likelihood."""
+    likelihood, middle = model.likelihood, _MIDDLE_OF_CURVE[0]
+    _, deviations = likelihood.estimate(likelihood.mean_correlation(np.array([middle])))
+    return _VAGUENESS_WEIGHT * max(float(np.median(deviations)) / middle - _SPECKLE_WIDTH, 0)
+
+
 def _misfit(distances: Distances, lengths: Array, planes: Array) -> float:
-    """By what share each frame's first distance in the middle of the curve exceeds that between the planes."""
+    """By what share the distances in the middle of the curve exceed those between the planes."""
     measured = np.abs(distances.mean)
     nominal = measured / distances.stretch / lengths
     first = (nominal > _MIDDLE_OF_CURVE[0]).argmax(axis=0)[None]

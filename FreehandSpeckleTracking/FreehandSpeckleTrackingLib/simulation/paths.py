@@ -48,9 +48,9 @@ def freehand_path(
     waves -= np.where(np.arange(6)[:, None] == 2, waves.mean(1, keepdims=True), waves[:, :1])
     waves /= np.maximum(np.abs(waves).max(1, keepdims=True), 1e-9)
     speed = step * moving * (1 + speed_variation * waves[2])
-    middle = rng.uniform(0.35, 0.65) * n
+    turn = rng.uniform(0.35, 0.65) * n
     if reversal:
-        speed *= 1 - 2 * _plateau(frame, middle, reversal * n, min(10, reversal * n))
+        speed *= 1 - 2 * _plateau(frame, turn, reversal * n, min(10, reversal * n))
     shift = np.stack([drift * waves[0], drift / 2 * waves[1], np.cumsum(speed) - speed[0]], axis=-1)
     shift[1:] += tremor * rng.standard_normal((n - 1, 3))
     poses = rigid_matrix(shift, np.radians(tilt) * waves[3:].T * (1, 1, 1 / 3))

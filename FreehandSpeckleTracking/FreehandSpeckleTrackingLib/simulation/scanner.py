@@ -63,7 +63,7 @@ def _scan_converter(probe: Probe, depths: Array, places: Array) -> sparse.csr_ar
     rows, columns = np.indices(probe.frame_shape).reshape(2, -1)
     depth, place = probe.to_beam(columns * probe.spacing[0], rows * probe.spacing[1])
     last = np.array([[len(depths) - 1], [len(places) - 1]])
-    position = np.round([depth / probe.depth, place / probe.face_length + 0.5] * last, 6)
+    position = np.round(np.stack([depth / probe.depth, place / probe.face_length + 0.5]) * last, 6)
     pixels = np.flatnonzero(((position >= 0) & (position <= last)).all(0))
     corner = np.minimum(position[:, pixels].astype(int), last - 1)
     nodes = corner + np.indices((2, 2)).reshape(2, 4).T[:, :, None]
