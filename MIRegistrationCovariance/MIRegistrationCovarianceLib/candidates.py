@@ -7,43 +7,29 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress, stage
 from MIRegistrationCovarianceLib.motion import Pose
-from MIRegistrationCovarianceLib.objective import Fit
+from MIRegistrationCovarianceLib.objective import Fit, read
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.parameters import rms_distance
 from MIRegistrationCovarianceLib.search import Search
 
 RIVAL_SHARE = 0.8  # of the winner's evidence
-_CONTENDER_SHARE = 0.6  # of the search's best merit
-_MOST_CONTENDERS = 5
-_CONVINCING_AGREEMENT = 0.4
-_CONVINCING_LEAD = 0.65
+_CONTENDER_SHARE = 0.55  # of the search's best merit
+# Each wider search: the detail agreement that spares it, its starts, and the most poses that it refines.
+_WIDER_SEARCHES = ((0.15, 1_500, 8), (0.06, 6_000, 12))
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    pose: Pose
-    information: float
-    agreement: float
+    fit: Fit
+    agreement: float  # of all edges
+    detail: float  # agreement away from the strong outlines, which look-alikes match too
     overlap: float
     near_start: bool
 
     @property
     def evidence(self) -> float:
-        return self.information * max(self.agreement, 0.01) * np.sqrt(self.overlap)
-
-
-def edge_agreement(fit: Fit) -> float:
-    """How parallel the two scans' edges are, faint ones as much as strong: 0 by chance, 1 if all are."""
-    first, second = fit.gradients_in_anchor_space()
-    squares = np.array([np.square(first).sum(axis=0), np.square(second).sum(axis=0)], float)
-    first, second = (
-        np.array([first, second])
-        / np.sqrt(squares + 0.03 * squares.mean(axis=1, keepdims=True) + 1e-20)[:, None]
-    )
-    moments = first @ first.T, second @ second.T
-    most = np.square(first).sum(axis=0) @ np.square(second).sum(axis=0) + 1e-20
-    chance = np.vdot(*moments) / (np.trace(moments[0]) * np.trace(moments[1]) + 1e-20)
-    return float((np.square((first * second).sum(axis=0)).sum() / most - chance) / (1 - chance + 1e-6))
+        agreement = max(self.detail, 0) + 0.15 * max(self.agreement, 0.01)
+        return self.fit.information * agreement * np.sqrt(self.overlap)
 
 
 def separation(pair: Pair, first: Pose, second: Pose) -> float:
@@ -57,40 +43,61 @@ def find_candidates(pair: Pair, start: Pose, dof: int, search: bool, progress: P
     found: list[Candidate] = []
 
     def is_new(pose: Pose) -> bool:
-        return all(separation(pair, pose, known.pose) > pair.coarse_blur for known in found)
+        return all(separation(pair, pose, known.fit.pose) > pair.coarse_blur for known in found)
 
     def refine(pose: Pose) -> None:
         if is_new(pose) and (fit := pair.fit_middle(pose, dof)) and is_new(fit.pose):
-            near_start = separation(pair, fit.pose, start) < 3 * pair.coarse_blur
-            overlap = pair.overlap(fit.pose)
-            found.append(Candidate(fit.pose, fit.information, edge_agreement(fit), overlap, near_start))
+            found.append(_assessed(pair, fit, start))
+            # A pose near the start gives way only to one that it is no rival to.
+            found.sort(key=lambda one: -one.evidence / (RIVAL_SHARE if one.near_start else 1))
 
     def descend(pose: Pose) -> None:
         if is_new(pose) and (fit := pair.fit_coarse(pose)):
             refine(fit.pose)
 
-    def follow(poses: Array, merits: Array) -> None:
-        for matrix in poses[merits >= _CONTENDER_SHARE * merits[0]][:_MOST_CONTENDERS]:
+    def follow(poses: Array, merits: Array, most: int, report: Progress) -> None:
+        for number, matrix in enumerate(poses[merits >= min(_CONTENDER_SHARE * merits[0], merits[0])][:most]):
+            report(number / most, "Comparing poses")
             descend(start.placed(matrix))
 
     descend(start)
-    refine(start)  # the coarse level may have led a good start astray
+    if not _is_settled(found, _WIDER_SEARCHES[0][0]):
+        refine(start)  # the coarse level may have led a good start astray
     if search:
-        searching = Search(pair)
-        follow(*searching.centred(start.anchor_to_other, stage(progress, 0.1, 0.3)))
-        if not _is_convincing(_ranked(found)):
-            follow(*searching.wide(start.anchor_to_other, stage(progress, 0.4, 0.9)))
-    return _ranked(found)
+        searching = Search(pair, start.anchor_to_other)
+        follow(*searching.centred(stage(progress, 0.05, 0.1)), 4, stage(progress, 0.1, 0.2))
+        for number, (detail, starts, most) in enumerate(_WIDER_SEARCHES):
+            if not _is_settled(found, detail):
+                report = stage(progress, 0.2 + 0.4 * number, 0.6 + 0.4 * number)
+                follow(*searching.wide(starts, stage(report, 0, 0.7)), most, stage(report, 0.7, 1))
+    return found
 
 
-def _ranked(candidates: list[Candidate]) -> list[Candidate]:
-    """A pose near the start gives way only to one that it is no rival to."""
-    return sorted(candidates, key=lambda one: -one.evidence / (RIVAL_SHARE if one.near_start else 1))
-
-
-def _is_convincing(ranked: list[Candidate]) -> bool:
+def _is_settled(ranked: list[Candidate], least_detail: float) -> bool:
     if not ranked:
         return False
     winner, *others = ranked
-    leads = all(other.evidence < _CONVINCING_LEAD * winner.evidence for other in others)
-    return leads and winner.agreement > _CONVINCING_AGREEMENT
+    leads = all(other.evidence < RIVAL_SHARE * winner.evidence for other in others)
+    return leads and winner.detail > least_detail and winner.overlap > 0.35
+
+
+def _assessed(pair: Pair, fit: Fit, start: Pose) -> Candidate:
+    gradients = np.array(fit.gradients_in_anchor_space(), float)
+    coarse = read(pair.coarse[0], np.eye(4), fit.objective.samples.points)[1]
+    outline = np.square(coarse / pair.coarse[0].spacing[:, None]).sum(axis=0)
+    squares = np.square(gradients).sum(axis=1, keepdims=True)
+    strong, faint = (
+        gradients / np.sqrt(squares + floor * squares.mean(axis=2, keepdims=True) + 1e-20)
+        for floor in (0.03, 0.003)
+    )
+    detail = _alignment(*faint[:, :, outline <= np.median(outline)])
+    near_start = separation(pair, fit.pose, start) < 3 * pair.coarse_blur
+    return Candidate(fit, _alignment(*strong), detail, pair.overlap(fit.pose), near_start)
+
+
+def _alignment(first: Array, second: Array) -> float:
+    """The weighted mean cos² between (3, n) vectors, scaled to be 0 for a chance pairing and at most 1."""
+    moments = first @ first.T, second @ second.T
+    most = np.square(first).sum(axis=0) @ np.square(second).sum(axis=0) + 1e-20
+    chance = np.vdot(*moments) / (np.trace(moments[0]) * np.trace(moments[1]) + 1e-20)
+    return float((np.square((first * second).sum(axis=0)).sum() / most - chance) / (1 - chance + 1e-6))

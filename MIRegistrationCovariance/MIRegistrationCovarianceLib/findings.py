@@ -14,7 +14,8 @@ from MIRegistrationCovarianceLib.uncertainty import Uncertainty
 
 _LEAST_OVERLAP = 0.2
 _LEAST_INFORMATION = 0.03  # nats
-_LEAST_AGREEMENT = 0.2
+_LEAST_AGREEMENT = 0.12
+_LEAST_DETAIL = 0.04
 _LEAST_STIFFNESS = 0.015  # relative to the best-held motion
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
 _AXES = ("left-right (x)", "anterior-posterior (y)", "superior-inferior (z)")
@@ -35,7 +36,7 @@ def judge(
             f"There is little overlap: {overlap:.0%} of the smaller volume. "
             "Check that both show the same anatomy, or mask the part that they share."
         )
-    if winner.information < _LEAST_INFORMATION or winner.agreement < _LEAST_AGREEMENT:
+    if winner.fit.information < _LEAST_INFORMATION or not _edges_line_up(winner):
         reasons.append(
             "The volumes have almost no shared information at the best pose found: their edges do not line up. "
             "Check that both show the same anatomy, or give a starting transform."
@@ -59,10 +60,15 @@ def judge(
     return Verdict(tuple(reasons), tuple(notes))
 
 
+def _edges_line_up(winner: Candidate) -> bool:
+    # A phantom may have nothing but outlines, which must then match well.
+    return winner.agreement > (_LEAST_AGREEMENT if winner.detail > _LEAST_DETAIL else 0.6)
+
+
 def _difference(pair: Pair, fit: Fit, rival: Candidate) -> str:
-    turn = rival.pose.moving_to_fixed @ np.linalg.inv(fit.pose.moving_to_fixed)
+    turn = rival.fit.pose.moving_to_fixed @ np.linalg.inv(fit.pose.moving_to_fixed)
     angle = np.degrees(np.linalg.norm(rotation_vector(turn)))
-    return f"{separation(pair, fit.pose, rival.pose):.0f} mm and {angle:.0f}° away"
+    return f"{separation(pair, fit.pose, rival.fit.pose):.0f} mm and {angle:.0f}° away"
 
 
 def _unconstrained_motions(fit: Fit, uncertainty: Uncertainty) -> list[str]:

@@ -53,8 +53,8 @@ class Histogram:
         return cls(joint, float((mixed * ratios).sum()), pointwise, places)
 
     def slopes(self, by_anchor: int = 0, by_other: int = 1) -> Array:
-        """A derivative of `pointwise` at each sample, by values in 0..1. `by_other` is at least 1."""
-        table = np.diff(self.pointwise, axis=1, append=self.pointwise[:, -1:])
+        """A derivative of `pointwise` at each sample, by values in 0..1."""
+        table = np.diff(self.pointwise, axis=1, append=self.pointwise[:, -1:]) if by_other else self.pointwise
         for axis in (0,) * by_anchor + (1,) * (by_other - 1):
             table = np.gradient(table, axis=axis)
         return (table * (CELLS - 1.02) ** (by_anchor + by_other)).astype(np.float32).take(self.places)

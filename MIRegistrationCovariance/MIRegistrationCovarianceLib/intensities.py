@@ -1,4 +1,4 @@
-"""Which voxel values are data: ranges that hot voxels cannot stretch, padding, blank margins and noise."""
+"""Which voxel values are data: ranges that hot voxels cannot stretch, padding and noise."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,6 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 
 _SURVEYED = 50_000
-_KEPT_BACKGROUND = 10.0  # mm of blank left around an object, whose outline is information
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def find_window(values: Array) -> Window | None:
         return None
     padding = -np.inf
     above = values[values > values[0]]
-    floor, median, top = np.quantile(above, (0.005, 0.5, 0.995))
+    floor, top = np.quantile(above, (0.005, 0.995))
     # Scanners pad with one value, far below air. A blank background is zero, or air itself.
     if values[0] < -1100 and floor < 0 and floor - values[0] > 0.1 * (top - floor) > 0:
         padding, values = values[0], above
@@ -48,37 +47,6 @@ def find_window(values: Array) -> Window | None:
         low, high = values[0], values[-1]
     reach = high - low
     return Window(max(values[0], low - reach / 2), min(values[-1], high + reach), padding, reach)
-
-
-def content_box(array: Array, spacing: Array) -> tuple[slice, ...]:
-    """The k, j, i slices left without blank margins, whose edge would pass for anatomy."""
-    box = [slice(0, length) for length in array.shape]
-    for axis in range(3):
-        planes = np.moveaxis(array[tuple(box)], axis, 0)
-        kept = int(np.ceil(_KEPT_BACKGROUND / spacing[2 - axis]))
-        before, after = _blank_planes(planes), _blank_planes(planes[::-1])
-        if before + after < len(planes):
-            box[axis] = slice(before, len(planes) - after)
-    inner = array[tuple(box)]
-    for axis in range(3):
-        kept = int(np.ceil(_KEPT_BACKGROUND / spacing[2 - axis]))
-        start, stop = box[axis].start, box[axis].stop
-        faces, outer = np.moveaxis(inner, axis, 0), np.moveaxis(array, axis, 0)
-        # Where the object merely tapers off, the blank is its background.
-        if start and np.mean(faces[0] == outer[start - 1].flat[0]) > 0.8:
-            start = max(start - kept, 0)
-        if stop < len(outer) and np.mean(faces[-1] == outer[stop].flat[0]) > 0.8:
-            stop += kept
-        box[axis] = slice(start, min(stop, len(outer)))
-    return tuple(box)
-
-
-def _blank_planes(planes: Array) -> int:
-    first = planes[0].flat[0]
-    for count, plane in enumerate(planes):
-        if not (plane == first if np.isfinite(first) else ~np.isfinite(plane)).all():
-            return count
-    return len(planes)
 
 
 def noise_deviation(values: Array, indices: Array) -> float:

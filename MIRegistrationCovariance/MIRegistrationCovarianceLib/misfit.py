@@ -24,7 +24,6 @@ _SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
 class Misfit:
     score_covariance: Array  # from scatter and misfit together
     local: float  # RMS mm that no transform explains
-    correction: Array
 
 
 def estimate_misfit(fit: Fit) -> Misfit:
@@ -44,7 +43,7 @@ def estimate_misfit(fit: Fit) -> Misfit:
     shares /= shares.sum()
     squares = np.square(centres[:, None] - centres).sum(axis=2)
     radius_squared = shares @ squares @ shares / 2 + 1e-6
-    evidence, covariances, local, corrections = [], [], [], []
+    evidence, covariances, local = [], [], []
     for reach in _RANGES:
         kernel = np.exp(-squares / (2 * reach**2 * radius_squared))
         process = contrasts.T @ (kernel[np.ix_(block, block)] * (responses @ responses.T)) @ contrasts
@@ -61,16 +60,11 @@ def estimate_misfit(fit: Fit) -> Misfit:
             np.maximum(inflation, 1)[:, None, None] * scatter + (inflation * sizes)[:, None, None] * absorbed
         )
         local.append(3 * inflation * sizes * (1 - shares @ kernel @ shares))
-        cross = np.einsum("ri,rip->rp", responses, np.tensordot(kernel[block], levers, 1))
-        corrections.append(
-            sizes[:, None] * ((modes.T @ observed) / spreads) @ (modes.T @ contrasts.T @ cross)
-        )
     posterior = np.exp(np.array(evidence) - np.max(evidence))
     posterior /= posterior.sum()
     return Misfit(
         np.tensordot(posterior, covariances),
         float(np.sqrt((posterior * local).sum())),
-        np.tensordot(posterior, corrections),
     )
 
 

@@ -1,6 +1,6 @@
 """Mutual information at one resolution, over points that stay put in the anchor, with its gradient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,22 +25,64 @@ def read(grid: Grid, to_grid_space: Array, points: Array) -> tuple[Array, Array]
     return values, gradients
 
 
+@dataclass(frozen=True, eq=False)
 class Objective:
     """The set of points is held while the pose moves, so the overlap's edge causes no jumps."""
 
-    def __init__(self, anchor: Grid, other: Grid, samples: Samples, pose: Pose, dof: int, bins: int) -> None:
-        self.anchor, self.other, self.samples, self.dof = anchor, other, samples, dof
-        self.weights = samples.volumes / samples.volumes.sum()
-        self.homogeneous = np.vstack([samples.points, np.ones(len(samples), np.float32)])
-        self.moments = self.homogeneous.astype(float) @ self.homogeneous.T / len(samples)
-        self.values, self.gradients = read(anchor, np.eye(4), samples.points)
-        self.rows = np.rint(to_cells(self.values)).astype(np.intp) * CELLS
-        others = read(other, pose.anchor_to_other, samples.points[:, ::4].copy())[0]
-        self.windows = parzen_windows(self.values, bins), parzen_windows(others, bins)
+    anchor: Grid
+    other: Grid
+    samples: Samples
+    dof: int
+    windows: tuple[Array, Array]
+    values: Array  # the anchor's, with its gains applied
+    gradients: Array
+    gains: Array | None = None  # (2, n): factors on the anchor's and the other's values
+
+    @classmethod
+    def of(cls, anchor: Grid, other: Grid, samples: Samples, pose: Pose, dof: int, bins: int) -> "Objective":
+        values, gradients = read(anchor, np.eye(4), samples.points)
+        others = read(other, pose.anchor_to_other, samples.points[:, :: 1 + len(samples) // 8_000])[0]
+        windows = parzen_windows(values, bins), parzen_windows(others, bins)
+        return cls(anchor, other, samples, dof, windows, values, gradients)
+
+    def thinned(self, step: int) -> "Objective":
+        """Over every `step`th point, before any gains."""
+        values, gradients = self.values[::step].copy(), self.gradients[:, ::step].copy()
+        return replace(self, samples=self.samples[::step], values=values, gradients=gradients)
+
+    def with_gains(self, gains: Array) -> "Objective":
+        values, gradients = _amplified(self.values, self.gradients, gains[0])
+        return replace(self, values=values, gradients=gradients, gains=gains)
+
+    @cached_property
+    def weights(self) -> Array:
+        return self.samples.volumes / self.samples.volumes.sum()
+
+    @cached_property
+    def homogeneous(self) -> Array:
+        return np.vstack([self.samples.points, np.ones(len(self.samples), np.float32)])
+
+    @cached_property
+    def moments(self) -> Array:
+        points = self.homogeneous.astype(float)
+        return points @ points.T / len(self.samples)
+
+    @cached_property
+    def _rows(self) -> Array:
+        return np.rint(to_cells(self.values)).astype(np.intp) * CELLS
 
     def at(self, pose: Pose) -> "Fit":
         values, gradients = read(self.other, pose.anchor_to_other, self.samples.points)
-        return Fit(self, pose, values, gradients, Histogram.of(self.rows, values, self.weights, self.windows))
+        if self.gains is not None:
+            values, gradients = _amplified(values, gradients, self.gains[1])
+        return Fit(
+            self, pose, values, gradients, Histogram.of(self._rows, values, self.weights, self.windows)
+        )
+
+
+def _amplified(values: Array, gradients: Array, gains: Array) -> tuple[Array, Array]:
+    values = np.minimum(values * gains, 1)
+    return values, gradients * (gains * (values < 1))
 
 
 @dataclass(frozen=True, eq=False)

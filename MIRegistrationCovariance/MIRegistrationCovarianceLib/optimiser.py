@@ -6,7 +6,7 @@ from scipy.linalg import eigh
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.objective import Fit
 
-_PROBE_DROP = 0.004  # share of the information given up by a step that measures the curvature
+_PROBE_DROP = 0.012  # share of the information given up by a step that measures the curvature
 
 
 def maximise(fit: Fit, reach: float, precision: float, most_steps: int = 40) -> Fit:
@@ -50,12 +50,24 @@ def measure_curvature(fit: Fit, reach: float) -> Array:
     return to_steps @ (in_steps + in_steps.T) @ to_steps.T / 2
 
 
+def expected_curvature(fit: Fit) -> Array:
+    """Minus the Hessian if the histogram held still and the scans differed by noise alone."""
+    return _outer_products(fit)[0]
+
+
 def _outer_products(fit: Fit) -> tuple[Array, Array]:
     """The expected curvature and the score's sampling covariance, both made safe to invert."""
-    scores = fit.along_steps(fit.forces)
-    products = (scores / fit.objective.weights) @ scores.T, scores @ scores.T
-    curvature, scatter = (
-        product + (1e-4 * np.trace(np.linalg.solve(fit.metric, product)) + 1e-20) * fit.metric
-        for product in products
+    scores, weights = fit.along_steps(fit.forces), fit.objective.weights
+    # The scores' outer product counts the gradients' noise as curvature; the cross product does not.
+    to_other = fit.objective.anchor.from_ras @ np.linalg.inv(
+        fit.objective.other.from_ras @ fit.pose.anchor_to_other
     )
-    return curvature, scatter
+    of_anchor = fit.along_steps(to_other[:3, :3].T.astype(np.float32) @ fit.objective.gradients)
+    cross = (of_anchor * (fit.histogram.slopes(1, 1) * weights)) @ fit.along_steps(fit.gradients).T
+    outer, scatter = (
+        product + (1e-4 * np.trace(np.linalg.solve(fit.metric, product)) + 1e-20) * fit.metric
+        for product in ((scores / weights) @ scores.T, scores @ scores.T)
+    )
+    shares, directions = eigh((cross + cross.T) / 2, outer)
+    directions = outer @ directions
+    return (directions * shares.clip(0.1, 10)) @ directions.T, scatter

@@ -11,18 +11,19 @@ from MIRegistrationCovarianceLib.grid import Grid
 from MIRegistrationCovarianceLib.intensities import noise_deviation
 from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.motion import Pose
-from MIRegistrationCovarianceLib.objective import Fit, Objective
+from MIRegistrationCovarianceLib.objective import Fit, Objective, read
 from MIRegistrationCovarianceLib.optimiser import maximise
+from MIRegistrationCovarianceLib.resolution import fine_resolution, grid_locks, quiet_resolution
 from MIRegistrationCovarianceLib.sampling import Sampler, Samples
 from MIRegistrationCovarianceLib.scan import Scan
+from MIRegistrationCovarianceLib.shading import without_shading
 
 FEWEST_POINTS = 100
 _COARSE_DETAILS = 28  # the coarse blur is the region's width over this
 _MIDDLE_PER_COARSE = 0.4
-_MOST_FINE_VOXELS = 4_000_000
-_FINE_BLUR = 0.62
-_MATCH = 1.0
-_FINE_POINTS = 60_000
+_SHADE = 1
+_SHB = 30
+_FINE_POINTS = 45_000
 _FINE_BINS = 40
 
 Grids = tuple[Grid, Grid]
@@ -71,7 +72,7 @@ class Pair:
         return self._fit(self.middle, self.middle_samples, pose, dof, 24, self.middle_blur, 1.0)
 
     def fit_fine(self, pose: Pose, dof: int) -> Fit | None:
-        grids = self._matched(pose)
+        grids = self._fine(pose)
         count = np.clip(min(grid.values.size for grid in grids) / 3, 20_000, _FINE_POINTS)
         samples = self.sampler.draw(count / max(self.overlap(pose), 0.25))
         return self._fit(grids, samples, pose, dof, _FINE_BINS, self.middle_blur / 2, 0.1)
@@ -85,20 +86,21 @@ class Pair:
         )
         return first, second
 
-    def _matched(self, pose: Pose) -> Grids:
-        """Each scan blurred until it is no sharper than the other, in any of its own axes' directions."""
-        grids = [scan.grid for scan in self.scans]
-        turn = pose.anchor_to_other[:3, :3]
-        least = max(
-            _FINE_BLUR
-            * max(grid.spacing.min(), np.cbrt(grid.spacing.prod() * grid.values.size / _MOST_FINE_VOXELS))
-            for grid in grids
-        )
-        resolutions = [
-            np.maximum(_MATCH * partner.resolution_along(matrix @ grid.to_ras[:3, :3]), least**2)
-            for grid, partner, matrix in zip(grids, grids[::-1], (turn, np.linalg.inv(turn)), strict=True)
+    def locks(self, pose: Pose) -> tuple[Array, Array]:
+        grids = self.scans[0].grid, self.scans[1].grid
+        return grid_locks(grids, pose.anchor_to_other, self.middle_samples.points[:, ::2])
+
+    def _fine(self, pose: Pose) -> Grids:
+        grids, forward = [scan.grid for scan in self.scans], pose.anchor_to_other
+        points = self.middle_samples.points[:, ::4].copy()
+        gradients = [
+            read(grid, matrix, points)[1] / grid.spacing[:, None]
+            for grid, matrix in zip(self.middle, (np.eye(4), forward), strict=True)
         ]
-        return self._smoothed(grids, resolutions)
+        least = min(max(map(quiet_resolution, grids, self.noise(pose), gradients)), self.middle_blur**2)
+        to_partners = forward, np.linalg.inv(forward)
+        resolutions = map(fine_resolution, grids, grids[::-1], to_partners, (least, least), self.locks(pose))
+        return self._smoothed(grids, list(resolutions))
 
     @staticmethod
     def _smoothed(grids: list[Grid], resolutions: list[Array]) -> Grids:
@@ -113,7 +115,8 @@ class Pair:
             shared = samples[self._shared(grids, samples, pose)]
             if len(shared) < FEWEST_POINTS:
                 return None
-            fit = maximise(Objective(*grids, shared, pose, dof, bins).at(pose), 2 * reach, precision)
+            fit = Objective.of(*grids, shared, pose, dof, bins).at(pose)
+            fit = maximise(without_shading(fit) if _SHADE and bins >= _SHB else fit, 2 * reach, precision)
             change = (fit.pose.anchor_to_other - pose.anchor_to_other)[:3]
             pose = fit.pose
             if np.trace(change @ fit.objective.moments @ change.T) < (1.5 * reach) ** 2:
@@ -125,7 +128,7 @@ class Pair:
         for scan, grid, matrix in zip(self.scans, grids, (np.eye(4), pose.anchor_to_other), strict=True):
             # Near an edge the smoothing is one-sided, which shifts the anatomy.
             margin = np.minimum(1.5 * np.sqrt(grid.blur - scan.grid.blur) / grid.spacing, (grid.size - 1) / 5)
-            shared &= scan.allows(map_points(matrix, samples.points), grid, margin, 0.95)
+            shared &= scan.allows(map_points(matrix, samples.points), grid, margin, 0.97)
         return shared
 
 

@@ -57,7 +57,7 @@ def register(
     report(0.2, "Aligning coarsely")
     candidates = find_candidates(pair, start, chosen.dof, chosen.search, stage(progress, 0.2, 0.55))
     report(0.55, "Aligning finely")
-    fit = pair.fit_fine(candidates[0].pose, chosen.dof) if candidates else None
+    fit = pair.fit_fine(candidates[0].fit.pose, chosen.dof) if candidates else None
     report(0.8, "Estimating the error")
     if fit is None:
         pose, points = start, fixed.corners

@@ -39,7 +39,7 @@ class Sampler:
         self._cells = np.indices(strength.shape, np.float32).reshape(3, -1)[::-1]
         self._strength = strength.ravel()
         self._random = np.random.default_rng(seed).random((4, strength.size), np.float32)
-        if scan.mask is not None or grid.coverage is not None:
+        if scan.has_gaps:
             # Several probes, as a mask may be thinner than a cell.
             probes = (self._cells + (_SPREAD * turn + 0.5) % 1 for turn in range(8 if scan.mask else 1))
             self._share = np.mean([self._allowed(map_points(grid.to_ras, at)) for at in probes], axis=0)
@@ -62,7 +62,7 @@ class Sampler:
         return Samples(points, volumes)[self._allowed(points)]
 
     def _allowed(self, points: Array) -> Array:
-        return self._scan.allows(points, self._grid, -0.5, 0.5)
+        return self._scan.allows(points, self._grid, -0.5, 0.8)
 
 
 def _edge_strength(grid: Grid) -> Array:

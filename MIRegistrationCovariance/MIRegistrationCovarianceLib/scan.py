@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import ndtri
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.grid import Grid, apply_operators
-from MIRegistrationCovarianceLib.intensities import Window, content_box, find_window, survey
+from MIRegistrationCovarianceLib.intensities import Window, find_window, survey
 from MIRegistrationCovarianceLib.interpolation import map_points, nearest, within
+from MIRegistrationCovarianceLib.margins import content_box, oblique_cuts
 
 _MOST_VOXELS = 14_000_000
 _SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
@@ -23,8 +25,14 @@ class Scan:
     grid: Grid
     window: Window
     mask: Volume | None
+    cuts: Array  # (m, 4) planes beyond which the volume is blank
     voxel_volume: float  # of the input, mm³
     region_volume: float  # of the cropped field of view, or of the mask if that is smaller
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some of the field of view is not to be used."""
+        return self.mask is not None or self.grid.coverage is not None or len(self.cuts) > 0
 
     def allows(self, points: Array, grid: Grid, margin: Array | float, least_coverage: float) -> Array:
         """Which RAS points lie in the mask, on real data and `margin` voxels inside `grid`."""
@@ -32,6 +40,9 @@ class Scan:
         allowed = within(indices, grid.size, margin)
         if grid.coverage is not None:
             allowed &= nearest(grid.coverage, indices) >= least_coverage
+        if len(self.cuts):
+            reach = ndtri(least_coverage) * np.sqrt(grid.resolution_along(self.cuts[:, :3].T))
+            allowed &= (self.cuts[:, :3] @ points < -(self.cuts[:, 3] + reach)[:, None]).all(axis=0)
         if self.mask is not None:
             indices = map_points(np.linalg.inv(self.mask.ijk_to_ras), points)
             allowed &= within(indices, self.mask.size, -0.5) & _is_set(nearest(self.mask.array, indices))
@@ -45,7 +56,7 @@ def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
             raise InputError(f"The {name} {what} must be a Volume, not {type(given).__name__}.")
     if volume.size.min() < 2:
         raise InputError(f"The {name} volume is a single slice. Registration in 3D needs several.")
-    volume, region_volume = _cropped(volume, content_box(volume.array, volume.spacing)), np.inf
+    volume, region_volume = _cropped(volume, content_box(volume)), np.inf
     if mask is not None:
         box, region_volume = _mask_extent(volume, mask, name)
         volume = _cropped(volume, box)
@@ -57,7 +68,9 @@ def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
         raise InputError(f"The {name} volume has data in a single slice. Registration in 3D needs several.")
     voxel_volume = abs(np.linalg.det(volume.ijk_to_ras))
     region_volume = min(region_volume, voxel_volume * volume.array.size)
-    return Scan(_cleaned_grid(volume, window), window, mask, voxel_volume, region_volume)
+    return Scan(
+        _cleaned_grid(volume, window), window, mask, oblique_cuts(volume), voxel_volume, region_volume
+    )
 
 
 def _is_set(mask_values: Array) -> Array:

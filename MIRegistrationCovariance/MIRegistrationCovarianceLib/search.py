@@ -11,34 +11,48 @@ from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
 
 # Points, stride in coarse blurs, steps, and the share of the poses that go on.
 _ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
+_QUARTER_TURNS = Rotation.create_group("O").as_matrix()
+_MOST_COMPARED = 3_000
 
 
 class Search:
-    """Poses here are rigid `anchor_to_other` matrices."""
+    """Poses here are `anchor_to_other` matrices. Each search returns its best ones and their merits."""
 
-    def __init__(self, pair: Pair) -> None:
-        self._pair, self._rng = pair, np.random.default_rng(pair.seed)
+    def __init__(self, pair: Pair, start: Array) -> None:
+        self._pair, self._rng, self._start = pair, np.random.default_rng(pair.seed), start[:3, :3]
         self._points = self._rng.permutation(pair.sampler.draw(2_000, 0.1).points, axis=1)
         self._other_points = Sampler(pair.scans[1], pair.coarse[1], pair.seed).draw(2_000, 0.1).points
+        if not self._other_points.size:  # its mask is thinner than the coarse cells
+            self._other_points = (pair.coarse[1].to_ras[:3] @ np.append(pair.coarse[1].size / 2, 1))[:, None]
         table = pair.middle[1].smoothed(pair.coarse_blur**2, thin=False)
         lookup = Lookup(pair.scans[1], table, self._other_points)
         self._swarms = [
             Swarm(pair.coarse[0], self._points[:, :count].copy(), lookup) for count, *_ in _ROUNDS
         ]
+        # Scans are planned along the patient's axes, so their grids hint at the turn even if a header lies.
+        anchor_axes, other_axes = (_proper_axes(grid.to_ras) for grid in pair.coarse)
+        self._likely = np.concatenate(
+            [self._start @ _QUARTER_TURNS, other_axes @ _QUARTER_TURNS @ anchor_axes.T]
+        )
 
-    def centred(self, start: Array, progress: Progress) -> tuple[Array, Array]:
+    def centred(self, progress: Progress) -> tuple[Array, Array]:
         """From every orientation, with the two scans' centres together."""
-        turns = np.concatenate([Rotation.create_group("O").as_matrix(), _even_rotations(360)])
-        poses = self._placed(start[:3, :3] @ turns, self._other_points.mean(axis=1))
-        return self._thin(poses, progress)
+        turns = np.concatenate([self._likely, self._start @ _even_rotations(360)])
+        return self._thin(self._placed(turns, self._other_points.mean(axis=1)), progress)
 
-    def wide(self, start: Array, progress: Progress) -> tuple[Array, Array]:
-        """From every orientation, with the anchor's centre anywhere in the other: slabs and small masks."""
-        turns = np.concatenate([np.tile(np.eye(3), (300, 1, 1)), _even_rotations(6_000)])
-        middle = self._other_points.mean(axis=1)
-        places = self._other_points.T[self._rng.integers(self._other_points.shape[1], size=len(turns))]
-        places = middle + (places - middle) * self._rng.random((len(turns), 1))
-        return self._thin(self._placed(start[:3, :3] @ turns, places), progress)
+    def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
+        """From about twice `count` starts anywhere in the other scan: for slabs, masks and partial overlap."""
+        any_turn = Rotation.from_quat(self._rng.standard_normal(4)).as_matrix() @ _even_rotations(count)
+        likely = np.concatenate([self._likely, np.tile(self._start, (8, 1, 1))])
+        turns = np.concatenate([any_turn, np.tile(likely, (count // len(likely), 1, 1))])
+        # Each start lays a random point of the other on a point between the anchor's centre and its edge.
+        anchors, others = (
+            self._rng.choice(points.T, len(turns)) - points.mean(axis=1)
+            for points in (self._points, self._other_points)
+        )
+        offsets = others - self._rng.random((len(turns), 1)) * (turns @ anchors[:, :, None])[:, :, 0]
+        offsets *= np.sqrt(self._rng.random((len(turns), 1)))
+        return self._thin(self._placed(turns, self._other_points.mean(axis=1) + offsets), progress)
 
     def _placed(self, rotations: Array, centres: Array) -> Array:
         poses = np.tile(np.eye(4), (len(rotations), 1, 1))
@@ -56,18 +70,25 @@ class Search:
 
     def _best_distinct(self, poses: Array, merits: Array, count: int, apart: float) -> Array:
         """Indices of the best poses that have no better one within `apart` mm RMS."""
-        order = np.argsort(-merits)[: 2 * count]
+        order = np.argsort(-merits)[: min(2 * count, _MOST_COMPARED)]
         homogeneous = np.vstack([self._points, np.ones(self._points.shape[1])])
         root = np.linalg.cholesky(homogeneous @ homogeneous.T / homogeneous.shape[1] + 1e-6 * np.eye(4))
         places = (poses[order, :3] @ root).reshape(len(order), -1)
         places = (places - places[0]).astype(np.float32)
-        squares = np.square(places).sum(axis=1)
-        close = squares + squares[:, None] - 2 * places @ places.T < apart**2
-        return order[~np.tril(close, -1).any(axis=1)][:count]
+        halves = np.square(places).sum(axis=1) / 2
+        nearness = places @ places.T
+        nearness -= halves
+        first_near = (nearness > (halves - np.float32(apart**2 / 2))[:, None]).argmax(axis=1)
+        return order[first_near == np.arange(len(order))][:count]
+
+
+def _proper_axes(to_ras: Array) -> Array:
+    left, _, right = np.linalg.svd(to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0))
+    return left @ right * np.sign(np.linalg.det(to_ras))
 
 
 def _even_rotations(count: int) -> Array:
-    """Alexa's super-Fibonacci spiral (CVPR 2022)."""
+    """A super-Fibonacci spiral of quaternions."""
     steps = np.arange(count) + 0.5
     inner, outer = np.sqrt(steps / count), np.sqrt(1 - steps / count)
     first, second = 2 * np.pi * steps / np.sqrt(2), 2 * np.pi * steps / 1.533751168755204

@@ -36,9 +36,9 @@ class Lookup:
 
     def __init__(self, scan: Scan, grid: Grid, typical_points: Array) -> None:
         table = _binned(grid.values, read(grid, np.eye(4), typical_points)[0])
-        if scan.mask is not None or grid.coverage is not None:
+        if scan.has_gaps:
             voxels = np.indices(table.shape, np.float32).reshape(3, -1)[::-1]
-            table.reshape(-1)[~scan.allows(map_points(grid.to_ras, voxels), grid, -0.5, 0.5)] = _BINS
+            table.reshape(-1)[~scan.allows(map_points(grid.to_ras, voxels), grid, -0.5, 0.7)] = _BINS
         self._table = np.pad(table, 1, constant_values=_BINS)
         self._from_ras = grid.from_ras[:3].copy()
         self._from_ras[:, 3] += 1.5  # past the border, and so that truncation rounds

@@ -10,11 +10,11 @@ from MIRegistrationCovarianceLib.bound import bound_information
 from MIRegistrationCovarianceLib.misfit import estimate_misfit
 from MIRegistrationCovarianceLib.noise import at_least, score_noise
 from MIRegistrationCovarianceLib.objective import Fit
-from MIRegistrationCovarianceLib.optimiser import measure_curvature
+from MIRegistrationCovarianceLib.optimiser import expected_curvature, measure_curvature
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.parameters import from_matrix, matrix_derivatives
 
-_GRID_ERROR = 0.005  # of a voxel: what interpolation may shift everywhere at once
+_GRID_ERRORS = (0.003, 0.012)  # voxels that interpolation may shift everywhere at once: grids free, locked
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,9 @@ def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
     # Keeps the covariances invertible for noiseless images.
     rounding = 1e-10 * np.linalg.inv(fit.metric)
     noise = compliance @ score_noise(fit, pair.noise(fit.pose), pair.seed) @ compliance + rounding
-    total = at_least(compliance @ misfit.score_covariance @ compliance, noise) + _grid_error(pair, fit)
+    # Misfit moves the optimum far, across the ripples that the measured curvature includes.
+    broad = _inverse((curvature + expected_curvature(fit)) / 2, fit.metric)
+    total = at_least(broad @ misfit.score_covariance @ broad, noise) + _grid_error(pair, fit)
     bound = _inverse(bound_information(fit, pair.scans), fit.metric)
     return Uncertainty({"total": total, "noise": noise, "bound": bound}, curvature, misfit.local)
 
@@ -56,7 +58,7 @@ def _inverse(information: Array, metric: Array) -> Array:
 def _grid_error(pair: Pair, fit: Fit) -> Array:
     covariance = np.zeros((fit.objective.dof,) * 2)
     to_fixed = fit.pose.anchor_to_fixed, fit.pose.anchor_to_fixed @ np.linalg.inv(fit.pose.anchor_to_other)
-    for scan, matrix in zip(pair.scans, to_fixed, strict=True):
-        edges = _GRID_ERROR * (matrix @ scan.grid.to_ras)[:3, :3]
+    for scan, matrix, locks in zip(pair.scans, to_fixed, pair.locks(fit.pose), strict=True):
+        edges = (matrix @ scan.grid.to_ras)[:3, :3] * np.interp(locks, (0, 1), _GRID_ERRORS)
         covariance[:3, :3] += edges @ edges.T
     return covariance

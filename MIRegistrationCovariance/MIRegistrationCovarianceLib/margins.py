@@ -1,0 +1,76 @@
+"""Blank margins left by padding or resampling, whose edges would pass for anatomy.
+
+The blank around a stripped brain or a phantom is different: it is background, and its edge is information.
+A margin is told from it by being flat, and by cutting through varied tissue.
+"""
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.volume import Volume
+
+_KEPT_BACKGROUND = 8.0  # mm
+_SURVEY_WIDTH = 44  # voxels along each axis in which oblique cuts are sought
+_FACETS = 30
+
+
+def content_box(volume: Volume) -> tuple[slice, ...]:
+    """The k, j, i slices without whole planes of blank, but for a little background."""
+    array = volume.array
+    tight = [slice(0, length) for length in array.shape]
+    for axis, length in enumerate(array.shape):
+        planes = np.moveaxis(array[tuple(tight)], axis, 0)
+        before = _blank_planes(planes)
+        if before < length and before + (after := _blank_planes(planes[::-1])) < length:
+            tight[axis] = slice(before, length - after)
+    box = []
+    for axis, (part, spacing) in enumerate(zip(tight, volume.spacing[::-1], strict=True)):
+        faces, kept = np.moveaxis(array[tuple(tight)], axis, 0), int(np.ceil(_KEPT_BACKGROUND / spacing))
+        before, after = (0 if _is_cut(face) else kept for face in (faces[0], faces[-1]))
+        box.append(slice(max(part.start - before, 0), min(part.stop + after, array.shape[axis])))
+    return tuple(box)
+
+
+def _blank_planes(planes: Array) -> int:
+    first = planes[0].flat[0]
+    for count, plane in enumerate(planes):
+        if not (plane == first if np.isfinite(first) else ~np.isfinite(plane)).all():
+            return count
+    return len(planes)
+
+
+def _is_cut(face: Array) -> bool:
+    """Whether neighbours differ over much of the face. An object tapers off, or ends in one value."""
+    return face.shape[1] > 1 and np.mean(face[:, 1:] != face[:, :-1]) > 0.2
+
+
+def oblique_cuts(volume: Volume) -> Array:
+    """(m, 4) RAS planes with unit normals; `cuts @ (x, y, z, 1)` is positive in the blank."""
+    strides = np.maximum(np.array(volume.array.shape) // _SURVEY_WIDTH, 1)
+    values = np.ascontiguousarray(volume.array[:: strides[0], :: strides[1], :: strides[2]])
+    corners, counts = np.unique(values[np.ix_(*[(0, -1)] * 3)], return_counts=True)
+    blank = values == corners[counts.argmax()]
+    edge = np.zeros_like(blank)
+    for axis in range(3):
+        for way in (1, -1):
+            marked, along = (np.moveaxis(flags, axis, 0)[::way] for flags in (edge, blank))
+            marked[:-2] |= ~along[:-2] & along[1:-1] & along[2:]
+    points, tissue = np.argwhere(edge), values[edge]
+    if not 60 < len(points) < edge.size / 8 or not np.ptp(points, axis=0).all():
+        return np.empty((0, 4))
+    hull = ConvexHull(points, qhull_options="QJ")
+    triangles = points[hull.simplices]
+    areas = np.square(np.cross(*(triangles[:, 1:] - triangles[:, :1]).transpose(1, 0, 2))).sum(axis=1)
+    cuts, unexplained = [], np.ones(len(points), bool)
+    for plane in hull.equations[np.argsort(-areas)[:_FACETS]]:
+        depths = -(points @ plane[:3] + plane[3])
+        on_it = (depths < 0.99) & unexplained
+        # A curved surface has as many points in each further voxel of depth. A plane has few.
+        if on_it.sum() > max(40, 0.62 * np.sum((depths < 2.99) & unexplained)):
+            beyond = np.mean(np.argwhere(~blank) @ plane[:3] + plane[3] > 1)
+            if beyond < 0.002 and _is_cut(tissue[None, on_it]):
+                cuts.append([*(plane[:3] / strides)[::-1], plane[3]])
+                unexplained &= depths > 1.5
+    planes = np.reshape(cuts, (-1, 4)) @ np.linalg.inv(volume.ijk_to_ras)
+    return planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
