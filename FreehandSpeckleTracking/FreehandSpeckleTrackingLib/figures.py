@@ -25,7 +25,7 @@ def draw_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | N
     margins = {"left": 0.05, "right": 0.985, "bottom": 0.07, "top": 0.95, "wspace": 0.25, "hspace": 0.25}
     top, bottom = figure.subplots(2, 4, gridspec_kw=margins)
     shown = np.flatnonzero(path.placed) if path.placed.any() else np.arange(len(sweep))
-    _draw_frame(top[0], sweep, shown[len(shown) // 2])
+    _draw_frame(top[0], sweep, int(shown[len(shown) // 2]))
     _write(bottom[0], [*verdict_lines(path.verdict), "", *result.lines()], path.verdict.reliable)
     if volume is None:
         for panel in (*top[1:], *bottom[1:]):

@@ -54,7 +54,7 @@ def fill_block(block: Block, sheets: Iterable[Sheet], binner: Binner, maximum: b
     """The block's float32 values; `binner.lowest` where nothing was scanned."""
     low, high = np.array([(part.start, part.stop) for part in block[::-1]]).T
     # A rim takes whatever falls outside the block.
-    shape = tuple((high - low + 2)[::-1])
+    shape = tuple(part.stop - part.start + 2 for part in block)
     totals = np.full(shape, _NOTHING) if maximum else np.zeros(shape, np.complex64)
     flat, strides = totals.ravel(), np.array(totals.strides[::-1]) // totals.itemsize
     for sheet in sheets:
@@ -71,15 +71,18 @@ def fill_block(block: Block, sheets: Iterable[Sheet], binner: Binner, maximum: b
         offset, layer = start - depth, start.astype(np.intp) - (low[columns.axis] - 1)
         starts = ((columns.rows - low[columns.outer] + 1) * strides[columns.outer]).astype(np.intp)[:, None]
         starts = starts + ((columns.cols - low[columns.inner] + 1) * strides[columns.inner]).astype(np.intp)
+        fall, rise = 1 / above, 1 / below
+        falling, rising = 1 - offset * fall, 1 + offset * rise
         for _ in range(math.ceil((above - offset).max())):
-            weight = np.maximum(1 - np.maximum(offset / above, -offset / below), 0)
+            weight = np.minimum(falling, rising).clip(0, 1)
             voxels = layer.clip(0, shape[2 - columns.axis] - 1) * strides[columns.axis] + starts
             if maximum:
                 reached = np.where(weight > 0, samples, _NOTHING)
                 flat[voxels] = np.maximum(flat.take(voxels), reached)
             else:
                 np.add.at(flat, voxels.ravel(), (samples * weight).ravel())
-            offset += 1
+            falling -= fall
+            rising += rise
             layer += 1
     totals = totals[1:-1, 1:-1, 1:-1]
     if maximum:
