@@ -33,5 +33,10 @@ def run_job(job: Job, options: argparse.Namespace) -> int:
     """Run one job under a progress bar and print its outcome: `partial(run_job, job)` is a handler."""
     with progress_bar(options.quiet) as progress:
         outcome = job(options, progress)
+    return print_outcome(outcome, options)
+
+
+def print_outcome(outcome: Outcome, options: argparse.Namespace) -> int:
+    """Print the summary and return the exit code."""
     print(*verdict_lines(outcome.verdict), *outcome.lines, f"Written to {options.output}", sep="\n")
     return Exit.DONE if outcome.verdict.reliable else Exit.UNRELIABLE

@@ -4,6 +4,7 @@ The third axis runs from the first slice's position to the last one's, so a gant
 shear. SimpleITK's series reader takes the slice normal instead, which misplaces tilted scans.
 """
 
+import re
 from collections import defaultdict
 from itertools import islice
 from pathlib import Path
@@ -81,7 +82,10 @@ def _image_files(folder: Path, pattern: str) -> list[ImageFile]:
         raise InputError(f"The folder holds more than {_MOST_FILES:,} files. Give the folder of one series.")
     # "._" files are macOS's notes on a copied file.
     visible = [path for path in paths if path.is_file() and not path.name.startswith(".")]
-    files = (read_image_file(path) for path in visible if path.suffix.lower() == ".dcm" or is_dicom(path))
+    marked = {path for path in visible if path.suffix.lower() == ".dcm" or is_dicom(path)}
+    # A copy that failed at once has no marker, but is still named like the other slices.
+    patterns = {re.sub(r"\d+", "0", str(path)) for path in marked}
+    files = (read_image_file(path) for path in visible if re.sub(r"\d+", "0", str(path)) in patterns)
     return [file for file in files if file is not None]
 
 

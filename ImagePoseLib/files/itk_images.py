@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files import nifti
-from ImagePoseLib.files.payload import DAMAGED, read_array, require_room
+from ImagePoseLib.files.payload import DAMAGED, read_array, require_gzip_intact, require_room
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, TextHeader, read_text_header
 from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
 from ImagePoseLib.rigid import LPS_TO_RAS
@@ -43,14 +43,23 @@ def read_pixels(header: sitk.ImageFileReader) -> Array:
         raise InputError("The image is empty or holds complex numbers.")
     if path.name.lower().endswith(nifti.SUFFIXES):
         return nifti.read_nifti(path, MAX_SWEEP_PIXELS)[0].reshape(shape)
-    if path.suffix.lower() in _READERS:
-        text = read_text_header(path)
-        dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
-        if path.suffix.lower() in METAIMAGE_SUFFIXES:
-            return _metaimage_pixels(text, shape, dtype)
-        if text.data_file is not None:
-            needed = math.prod(shape) * (dtype.itemsize if text.binary else 1)
-            require_room(text.data_file, needed, compressed=text.compressed)
+    if path.suffix.lower() not in _READERS:
+        return _execute(header)
+    text = read_text_header(path)
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
+    if path.suffix.lower() in METAIMAGE_SUFFIXES:
+        return _metaimage_pixels(text, shape, dtype)
+    if text.data_file is None:
+        raise InputError("The data must be in one file. Save the image as .nrrd.")
+    needed = math.prod(shape) * (dtype.itemsize if text.binary else 1)
+    require_room(text.data_file, needed, compressed=text.compressed)
+    pixels = _execute(header)
+    if text.compressed:
+        require_gzip_intact(text.data_file, text.start, pixels)
+    return pixels
+
+
+def _execute(header: sitk.ImageFileReader) -> Array:
     try:
         return np.asarray(_Pixels(header.Execute()))
     except RuntimeError as error:

@@ -43,29 +43,39 @@ def read_array(
     return array if dtype.isnative else array.byteswap(inplace=True).view(dtype.newbyteorder("="))
 
 
+def require_gzip_intact(path: Path, start: int, contents: Array) -> None:
+    """Check the gzip stream from which ITK, which stops short of the checksum, read `contents`."""
+    with path.open("rb") as file:
+        file.seek(-8, 2)
+        if int.from_bytes(file.read(4), "little") != zlib.crc32(contents.data):
+            file.seek(start)  # ITK may only have reordered axes or bytes
+            for _ in _inflated(file, contents.nbytes + _BLOCK):
+                pass
+
+
 def _inflate_into(buffer: Array, file: BinaryIO) -> int:
     filled = 0
-    try:
-        for block in _inflated(file):  # to the end, where the checksum is
-            part = np.frombuffer(block, np.uint8)[: max(0, buffer.size - filled)]
-            buffer[filled : filled + part.size] = part
-            filled += len(block)
-            if filled > buffer.size + _BLOCK:
-                raise InputError("The file holds more data than its header describes.")
-    except zlib.error as error:
-        raise InputError(DAMAGED) from error
+    for block in _inflated(file, buffer.size + _BLOCK):  # to the end, where the checksum is
+        part = np.frombuffer(block, np.uint8)[: buffer.size - filled]
+        buffer[filled : filled + part.size] = part
+        filled += part.size
     return filled
 
 
-def _inflated(file: BinaryIO) -> Iterator[bytes]:
-    pending = file.read(_BLOCK)
+def _inflated(file: BinaryIO, most: int) -> Iterator[bytes]:
+    pending = b""
     while True:
         stream = zlib.decompressobj(_ZLIB_OR_GZIP)
         while not stream.eof:
             pending = pending or file.read(_BLOCK)
-            block = stream.decompress(pending, _BLOCK)
+            try:
+                block = stream.decompress(pending, _BLOCK)
+            except zlib.error as error:
+                raise InputError(DAMAGED) from error
             if not (pending or block):
                 raise InputError(DAMAGED)
+            if (most := most - len(block)) < 0:
+                raise InputError("The file holds more data than its header describes.")
             pending = stream.unconsumed_tail
             yield block
         pending = stream.unused_data + file.read(2)

@@ -63,7 +63,7 @@ def _table_points(table: Table, prefix: str, coordinates: str | None) -> Points:
     if system is None:
         raise InputError(
             "Columns x, y, z may be RAS (as Slicer shows them) or LPS (as DICOM and ITK store them). "
-            "Name them r, a, s or l, p, s, or give --coordinates."
+            "Name them r, a, s or l, p, s."
         )
     columns = [prefix + axis for axis in axes]
     scales = [_scale(table.units.get(column, "")) for column in columns]

@@ -74,7 +74,7 @@ def parse_table(text: str, is_header: Callable[[set[str]], bool], wanted: str) -
 def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """CSV in which NaN and None are empty cells and no text can be taken for a formula."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in (columns, *rows))
+    csv.writer(text, lineterminator="\n").writerows(map(safe_cell, row) for row in (columns, *rows))
     write_text_atomically(path, text.getvalue())
 
 
@@ -95,7 +95,7 @@ def _table(headings: list[str], records: Iterable[tuple[int, list[str]]]) -> Tab
         raise InputError(f"There is more than one column named {repeated[0]}.")
     rows = []
     for line, cells in records:
-        is_comment = cells[0].startswith("#") and not any(cells[1:])
+        is_comment = cells[0] == "#" or (cells[0].startswith("#") and not any(cells[1:]))
         if is_comment or cells == headings:
             continue
         last_named = max(index for index, name in enumerate(names) if name)
@@ -124,7 +124,8 @@ def _certain_decimal_mark(cell: str) -> str:
     return fraction[1] if fraction and not _MAYBE_THOUSANDS.fullmatch(plain) else ""
 
 
-def _cell(value: object) -> object:
+def safe_cell(value: object) -> object:
+    """NaN as an empty cell, and text that no spreadsheet takes for a formula."""
     if isinstance(value, str):
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     return "" if value != value else value

@@ -33,7 +33,7 @@ def read_volume(path: PathLike) -> Volume:
             from ImagePoseLib.files.dicom_series import read_series  # pydicom is slow to load
 
             return read_series(source)
-        return Volume(_one_value_a_voxel(values), ijk_to_ras)
+        return Volume(one_value_a_voxel(values), ijk_to_ras)
 
 
 def write_volume(volume: Volume, path: PathLike, *, overwrite: bool = True) -> None:
@@ -61,7 +61,7 @@ def _read_with_text_header(path: Path) -> tuple[Array, Array]:
     return values, itk_images.ijk_to_ras(header)
 
 
-def _one_value_a_voxel(values: Array) -> Array:
+def one_value_a_voxel(values: Array) -> Array:
     """[t, k, j, i, component] to [k, j, i], if that loses nothing: grey may be stored as RGB or RGBA."""
     count, components = values.shape[0], values.shape[-1]
     if count > 1:

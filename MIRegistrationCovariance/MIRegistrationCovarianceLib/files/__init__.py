@@ -1,0 +1,1 @@
+"""The files that mi-register reads and writes."""

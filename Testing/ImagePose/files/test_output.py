@@ -1,0 +1,87 @@
+import contextlib
+import signal
+
+import pytest
+
+from ImagePoseLib import InputError, write_volume
+from ImagePoseLib.files.output import output_file, output_folder, write_text_atomically
+from Testing.ImagePose.files.examples import a_volume
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.is_file() and path.read_text() for path in folder.rglob("*")
+    }
+
+
+@contextlib.contextmanager
+def room_for(size):
+    """Writes past `size` bytes fail, as on a full disk."""
+    resource = pytest.importorskip("resource")
+    handler, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_a_folder_appears_only_when_it_is_complete(tmp_path):
+    with output_folder(tmp_path / "new" / "result") as staged:
+        (staged / "a").write_text("1")
+        assert not (tmp_path / "new").exists()
+    assert contents(tmp_path) == {"new": False, "new/result": False, "new/result/a": "1"}
+
+
+@pytest.mark.parametrize("name", ["", "new/result"])
+def test_an_interrupt_leaves_what_was_there(tmp_path, name):
+    (tmp_path / "a").write_text("old")
+    with (
+        pytest.raises(KeyboardInterrupt),
+        output_folder(tmp_path / name, overwrite=True, products=["a"]) as staged,
+    ):
+        (staged / "a").write_text("new")
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == {"a": "old"}
+
+
+def test_nothing_is_replaced_unasked(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(InputError, match="not empty"), output_folder(tmp_path):
+        pytest.fail("The work must not start.")
+    with pytest.raises(InputError, match="exists already"):
+        write_text_atomically(tmp_path / "a", "new", overwrite=False)
+    assert contents(tmp_path) == {"a": "old"}
+
+
+def test_overwriting_removes_the_earlier_result_and_keeps_other_files(tmp_path):
+    for name in ("a", "b", "notes"):
+        (tmp_path / name).write_text("old")
+    with output_folder(tmp_path, overwrite=True, products=["a", "b"]) as staged:
+        (staged / "a").write_text("new")
+    assert contents(tmp_path) == {"a": "new", "notes": "old"}
+
+
+def test_an_input_is_never_replaced(tmp_path):
+    scan = tmp_path / "a"
+    scan.write_text("scan")
+    for output in (
+        output_folder(tmp_path, overwrite=True, products=["a"], inputs=[scan]),
+        output_file(scan, inputs=[tmp_path / "." / "a"]),
+    ):
+        with pytest.raises(InputError, match="is an input"), output:
+            pytest.fail("The work must not start.")
+    assert contents(tmp_path) == {"a": "scan"}
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "nii", "nii.gz", "mha"])
+@pytest.mark.parametrize("missing", [1, 5, 3000, 20_000])
+def test_a_disk_that_fills_at_any_point_is_noticed(tmp_path, suffix, missing):
+    volume, path = a_volume(shape=(20, 30, 40)), tmp_path / f"v.{suffix}"
+    write_volume(volume, path)
+    size = path.stat().st_size
+    path.write_text("old")
+    with pytest.raises(InputError, match="cannot be written"), room_for(size - missing):
+        write_volume(volume, path)
+    assert contents(tmp_path) == {path.name: "old"}
