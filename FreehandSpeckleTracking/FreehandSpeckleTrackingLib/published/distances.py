@@ -33,9 +33,10 @@ def pair_distances(model: PublishedModel, measured: Measurements, *, adapt: bool
     """For the model's patches, from measurements at lags 1, 2, 3 and so on."""
     correlations = measured.correlations[..., model.patches]
     own = model.stretch(measured.features[:, model.patches]) if adapt else np.ones(correlations.shape[1:])
+    own = own.astype(np.float32)  # arrays over pairs are the largest that the methods hold
     stretch = np.sqrt(own * at_second_frame(own, len(correlations)))
     nominal, deviation = model.likelihood.estimate(correlations)
-    scale = stretch * model.lengths
+    scale = stretch * np.float32(model.lengths)
     mean, variance = nominal * scale, np.square(deviation * scale)
     deterministic = model.likelihood.invert_curve(correlations[:1]) * scale[:1]
 

@@ -79,7 +79,7 @@ def fuse(distances: Array, weights: Array) -> Fused:
     right = np.zeros((frames, patches))
     band[1:] = -weights
     for lag in range(1, min(lags + 1, frames)):
-        weight = weights[lag - 1, :-lag]
+        weight = weights[lag - 1, :-lag].astype(float)
         pull = np.where(weight > 0, weight * distances[lag - 1, :-lag], 0)
         band[0, :-lag] += weight
         band[0, lag:] += weight

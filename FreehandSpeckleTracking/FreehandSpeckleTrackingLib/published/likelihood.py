@@ -56,12 +56,12 @@ class Likelihood:
 
     def estimate(self, correlations: Array) -> tuple[Array, Array]:
         """The mean and standard deviation (1) of the distance, for (..., patches) correlations."""
-        position = (to_level(np.nan_to_num(correlations)) - _TABLE_LEVELS[0]) / np.diff(_TABLE_LEVELS[:2])[0]
-        row = np.clip(position.astype(np.intp), 0, len(_TABLE_LEVELS) - 2)
-        share = np.where(np.isnan(correlations), np.nan, np.minimum(position - row, 1))
-        index = row * len(self.spreads) + np.arange(len(self.spreads))
-        mean, deviation = (t.take(index) + share * np.diff(t, axis=0).take(index) for t in self._tables)
-        return mean, deviation
+        levels = to_level(correlations)
+        estimates = np.empty((2, *levels.shape), np.float32)
+        for estimate, table in zip(estimates, self._tables, strict=True):
+            for patch, column in enumerate(table.T):
+                estimate[..., patch] = np.interp(levels[..., patch], _TABLE_LEVELS, column)
+        return estimates[0], estimates[1]
 
     def mean_correlation(self, distances: Array) -> Array:
         return -np.expm1(_mean_level(distances, self.curves))

@@ -8,16 +8,18 @@ import numpy as np
 from FreehandSpeckleTrackingLib.alignment import patch_shifts
 from FreehandSpeckleTrackingLib.correlation import correlate, prepare_patches
 from FreehandSpeckleTrackingLib.patches import PatchGrid
-from FreehandSpeckleTrackingLib.published.decompression import decompress
+from FreehandSpeckleTrackingLib.published.decompression import decompress, estimate_compression
 from FreehandSpeckleTrackingLib.published.features import patch_features
 from FreehandSpeckleTrackingLib.region import Region
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.threads import thread_map
 
 _LAYOUT = (7, 5)  # near the paper's 26 patches of 30 x 50 pixels
 _PATCH_SIZES = ((16, 20), (56, 80))
+_COMPRESSION_PATCHES = 100
 _FRAMES_AT_ONCE = 24
 _LAGS_ALWAYS_MEASURED = 2  # a turn shows only between the frames on both sides of it
 
@@ -30,6 +32,20 @@ def grid_over(region: Region) -> PatchGrid:
 def covered_patches(grid: PatchGrid, sweep: Sweep) -> Array:
     """The patches that lie on this sweep's echoes, clear of captions and borders."""
     return grid.cut(grid.region.covered_by(sweep.region)).mean(axis=(1, 2)) > 0.98
+
+
+def compression_of(sweep: Sweep, grid: PatchGrid) -> float:
+    """Grey levels per unit of ln(intensity), if this sweep were of a speckle phantom."""
+    covered = covered_patches(grid, sweep)
+    frames = np.unique(np.linspace(0, len(sweep) - 1, 8).astype(int))
+    patches = np.concatenate([grid.cut(grid.region.rectify(sweep.grey(index)))[covered] for index in frames])
+    patches = patches.reshape(len(patches), grid.size[0] * grid.size[1])
+    # Where much of a patch is clipped to black, its moments are no longer the speckle's.
+    clipped = (patches == patches.min(axis=1, keepdims=True)).mean(axis=1)
+    patches = patches[clipped < 0.2]
+    if not len(patches):
+        raise InputError("The frames show no speckle. Check the coupling and raise the gain.")
+    return estimate_compression(np.random.default_rng(0).permutation(patches)[:_COMPRESSION_PATCHES])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from FreehandSpeckleTrackingLib.published.distances import Distances, pair_distances
 from FreehandSpeckleTrackingLib.published.fusion import fuse
-from FreehandSpeckleTrackingLib.published.measurements import measure
+from FreehandSpeckleTrackingLib.published.measurements import compression_of, measure
 from FreehandSpeckleTrackingLib.published.model import PublishedModel
 from FreehandSpeckleTrackingLib.published.selection import select, spanning_tree, start_costs
 from FreehandSpeckleTrackingLib.published.smoothing import fit_planes, median_filter, spans_a_plane
@@ -16,7 +16,8 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 
 MOST_LAGS = 32
-_PAIRS_AT_ONCE = 400_000  # bounds memory, and the wait between reports of progress
+_PAIRS_AT_ONCE = 3_500_000  # bounds memory
+_WIDEST_CONTRAST_RATIO = 4.0  # between a sweep and its calibration; anatomy alone adds some
 _LEAST_SEEN = 0.5  # share of the steps that a patch must measure to take part in the poses
 
 
@@ -34,6 +35,12 @@ class Solution:
 def measure_distances(
     sweep: Sweep, model: PublishedModel, frames: Array, in_plane: Array, progress: Progress | None = None
 ) -> Distances:
+    contrast = compression_of(sweep, model.grid) / model.compression
+    if not 1 / _WIDEST_CONTRAST_RATIO < contrast < _WIDEST_CONTRAST_RATIO:
+        raise InputError(
+            f"The sweep's grey levels span {contrast:.3g} times those of the calibration scan. "
+            "Record and export both with the same dynamic range and bit depth."
+        )
     lags = range(1, min(MOST_LAGS + 1, len(frames)))
     measured = measure(
         sweep, frames, model.grid, model.compression, in_plane, lags, down_to=0.45, progress=progress
@@ -55,15 +62,16 @@ def solve(
     lags, frames, patches = distances.mean.shape
     at_once, parts = max(_PAIRS_AT_ONCE // (lags * frames), 1), []
     for start in range(0, patches, at_once):
-        stage(progress)(start / patches, "Selecting and fusing distances")
-        parts.append(_place_patches(distances.of_patches(slice(start, start + at_once)), method))
+        report = stage(progress, start / patches, min((start + at_once) / patches, 1))
+        parts.append(_place_patches(distances.of_patches(slice(start, start + at_once)), method, report))
     positions, variances, accepted = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
     smoothed = median_filter(positions[:, taking_part], model.cells[taking_part])
     planes, _ = fit_planes(smoothed, model.grid.elevation_basis[used, 1:])
     return Solution(np.diff(planes, axis=0), positions, variances, accepted, taking_part)
 
 
-def _place_patches(distances: Distances, method: str) -> tuple[Array, Array, Array]:
+def _place_patches(distances: Distances, method: str, progress: Progress) -> tuple[Array, Array, Array]:
+    progress(0, "Fusing distances")
     mean, variance, candidates = distances.mean, distances.variance, distances.candidates
     if method == "nn":
         mean, accepted = distances.deterministic, np.zeros_like(candidates)
@@ -74,7 +82,7 @@ def _place_patches(distances: Distances, method: str) -> tuple[Array, Array, Arr
         )
     else:
         start = spanning_tree(start_costs(method, np.abs(mean), variance, distances.stretch), candidates)
-        accepted = select(mean, variance, candidates, start)
+        accepted = select(mean, variance, candidates, start, progress)
     band = np.s_[: np.flatnonzero(accepted.any(axis=(1, 2)))[-1] + 1]
     fused = fuse(mean[band], np.where(accepted[band], 1 / variance[band], 0))
     return fused.positions, fused.covariance[0], accepted

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from FreehandSpeckleTrackingLib.patches import PatchGrid
-from FreehandSpeckleTrackingLib.published.decompression import estimate_compression
 from FreehandSpeckleTrackingLib.published.features import gaussian_length
 from FreehandSpeckleTrackingLib.published.likelihood import Likelihood, fit_likelihood
-from FreehandSpeckleTrackingLib.published.measurements import covered_patches, grid_over, measure
+from FreehandSpeckleTrackingLib.published.measurements import compression_of, grid_over, measure
 from FreehandSpeckleTrackingLib.published.regression import shipped_regressor
 from FreehandSpeckleTrackingLib.published.smoothing import nan_median, spans_a_plane
 from FreehandSpeckleTrackingLib.region import Region
@@ -26,7 +25,6 @@ _FEWEST_PAIRS = 20  # within one correlation length, for each patch
 _MOST_FRAMES, _MOST_PAIRS = 300, 1000  # more would only cost time
 _FITTED_LENGTHS = 1.8  # the likelihood is fitted out to this many correlation lengths
 _REPEAT = 0.9999  # a pair that correlates better is one frame recorded twice
-_COMPRESSION_PATCHES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +82,7 @@ def fit_model(
     first = max(len(frames) - _MOST_FRAMES, 0) // 2
     frames, in_plane = frames[first : first + _MOST_FRAMES], in_plane[first : first + _MOST_FRAMES - 1]
     grid = grid_over(region)
-    compression = _compression_of(sweep, grid)
+    compression = compression_of(sweep, grid)
     measured = measure(sweep, frames, grid, compression, in_plane, _LAGS, down_to=0.25, progress=progress)
     distances, correlations = _known_pairs(grid, poses[frames], measured.correlations)
     lengths = gaussian_length(*_mean_curves(distances, correlations))
@@ -105,19 +103,6 @@ def fit_model(
     nominal = nan_median(features, axis=0)
     own_stretch = np.nanmean(shipped_regressor().predict(np.log(features / nominal)), axis=0)
     return PublishedModel(grid, patches, compression, nominal, lengths[patches], own_stretch, likelihood)
-
-
-def _compression_of(sweep: Sweep, grid: PatchGrid) -> float:
-    covered = covered_patches(grid, sweep)
-    frames = np.unique(np.linspace(0, len(sweep) - 1, 8).astype(int))
-    patches = np.concatenate([grid.cut(grid.region.rectify(sweep.grey(index)))[covered] for index in frames])
-    patches = patches.reshape(len(patches), grid.size[0] * grid.size[1])
-    # Where much of a patch is clipped to black, its moments are no longer the speckle's.
-    clipped = (patches == patches.min(axis=1, keepdims=True)).mean(axis=1)
-    patches = patches[clipped < 0.2]
-    if not len(patches):
-        raise InputError("The calibration scan shows no speckle. Check the coupling and raise the gain.")
-    return estimate_compression(np.random.default_rng(0).permutation(patches)[:_COMPRESSION_PATCHES])
 
 
 def _known_pairs(grid: PatchGrid, poses: Array, correlations: Array) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from FreehandSpeckleTrackingLib.published.fusion import fuse
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.progress import Progress, stage
 
 SIGNIFICANCE = 0.01
 
@@ -44,7 +45,9 @@ def spanning_tree(costs: Array, candidates: Array) -> Array:
     return tree
 
 
-def select(distances: Array, variances: Array, candidates: Array, start: Array) -> Array:
+def select(
+    distances: Array, variances: Array, candidates: Array, start: Array, progress: Progress | None = None
+) -> Array:
     """The pairs accepted by section 3.1, from signed distances and a spanning tree.
 
     Each lag in turn is tested against the fusion of all accepted so far. A patch stops at the first
@@ -54,6 +57,7 @@ def select(distances: Array, variances: Array, candidates: Array, start: Array) 
     active = np.ones(start.shape[2], bool)
     start_lags = np.flatnonzero(start.any(axis=(1, 2)))[-1] + 1
     for lag in range(1, min(len(distances) + 1, start.shape[1])):
+        stage(progress)((lag - 1) / len(distances), "Testing distances")
         untested = candidates[lag - 1, :-lag] & ~start[lag - 1, :-lag]
         tested = np.flatnonzero(active & untested.any(axis=0))
         if not len(tested):

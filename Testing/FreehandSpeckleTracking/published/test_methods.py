@@ -161,6 +161,16 @@ def test_two_frames_are_enough_for_a_step(model, textured, method):
     assert travel(estimate_of(textured.part(0, 2), model, method)) == pytest.approx(0.15, abs=0.04)
 
 
+def test_the_scale_of_the_grey_levels_is_free_but_must_be_the_calibrations(model, phantom, textured):
+    deep_phantom, deep = (
+        replace(sweep, frames=sweep.frames * np.uint16(257)) for sweep in (phantom, textured)
+    )
+    expected = travel(estimate_of(textured, model))
+    assert travel(estimate_of(deep, model_of(deep_phantom))) == pytest.approx(expected, rel=0.005)
+    with pytest.raises(InputError, match="bit depth"):
+        estimate_of(deep, model)
+
+
 def test_progress_rises_and_can_cancel(model, textured):
     fractions = []
     estimate_of(textured, model, progress=lambda fraction, _: fractions.append(fraction))
