@@ -32,7 +32,9 @@ def parse_document(text: str | bytes, kind: str, newest_version: int) -> dict[st
     if type(version) is not int or version < 1:
         raise InputError(f"The {kind} has no valid format version.")
     if version > newest_version:
-        raise InputError(f"The {kind} has format version {version}, from a newer ImagePose. Update ImagePose.")
+        raise InputError(
+            f"The {kind} has format version {version}, from a newer ImagePose. Update ImagePose."
+        )
     content.pop("written_by", None)
     if content.pop("checksum", None) != _checksum(content):
         raise InputError(f"The {kind} was edited or damaged after it was saved. Use the original file.")

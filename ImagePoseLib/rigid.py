@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
@@ -47,3 +47,13 @@ def rotation_vector(matrix: Array) -> Array:
 def cross_matrix(vectors: ArrayLike) -> Array:
     """The (..., 3, 3) matrices M with M w = v x w."""
     return np.cross(np.eye(3), np.asarray(vectors, dtype=float)[..., None, :])
+
+
+def interpolate_poses(poses: Array) -> Array:
+    """Rigid (n, 4, 4) poses with the NaN ones filled in from their neighbours. Two must be known."""
+    known = np.flatnonzero(np.isfinite(poses).all(axis=(1, 2)))
+    places = np.clip(np.arange(len(poses)), known[0], known[-1])
+    turns = Slerp(known, Rotation.from_matrix(poses[known, :3, :3]))(places).as_rotvec()
+    return rigid_matrix(
+        np.stack([np.interp(places, known, axis) for axis in poses[known, :3, 3].T], axis=1), turns
+    )

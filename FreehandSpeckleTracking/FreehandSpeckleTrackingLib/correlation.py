@@ -9,7 +9,9 @@ from FreehandSpeckleTrackingLib.patches import BORDER, PatchGrid
 from ImagePoseLib.arrays import Array
 
 _TAPS = 2 * BORDER + 1
-_TO_POLYNOMIAL = np.linalg.inv(np.vander(np.arange(-BORDER, BORDER + 1.0), increasing=True)).astype(np.float32)
+_TO_POLYNOMIAL = np.linalg.inv(np.vander(np.arange(-BORDER, BORDER + 1.0), increasing=True)).astype(
+    np.float32
+)
 _FLAT = 1e-12
 
 
@@ -49,7 +51,11 @@ class Profiles:
 
 
 def prepare_patches(grid: PatchGrid, images: Array) -> Array:
-    """Patches of (m, rows, cols) images with zero mean and unit norm, in the layout that `correlate` reads."""
+    return normalised_patches(grid, images)[0]
+
+
+def normalised_patches(grid: PatchGrid, images: Array) -> tuple[Array, Array]:
+    """Patches of (m, rows, cols) images in the form that `correlate` reads, and their standard deviations."""
     height, width = grid.size
     patches = sliding_window_view(images, grid.size, axis=(1, 2))[:, grid.corners[:, 0], grid.corners[:, 1]]
     padded = np.zeros((*patches.shape[:3], width + 2 * BORDER), np.float32)
@@ -57,8 +63,9 @@ def prepare_patches(grid: PatchGrid, images: Array) -> Array:
     flat = padded.reshape(*patches.shape[:2], -1)
     inside = _inside(height, width)
     flat -= (flat @ inside / (height * width))[..., None] * inside
-    flat /= np.sqrt(np.vecdot(flat, flat) + _FLAT)[..., None]
-    return flat[..., : -2 * BORDER]
+    norms = np.sqrt(np.vecdot(flat, flat) + _FLAT)
+    flat /= norms[..., None]
+    return flat[..., : -2 * BORDER], norms / (height * width) ** 0.5
 
 
 def correlate(grid: PatchGrid, patches: Array, images: Array, partners: Array, shifts: Array) -> Profiles:
@@ -76,7 +83,9 @@ def correlate(grid: PatchGrid, patches: Array, images: Array, partners: Array, s
     products = np.empty((*flat.shape[:2], 2, _TAPS), np.float32)
     for axis, (first, hop) in enumerate([(BORDER, stride), (BORDER * stride, 1)]):
         shape, strides = (*flat.shape[:2], _TAPS, patches.shape[-1]), (*flat.strides[:2], 4 * hop, 4)
-        np.vecdot(as_strided(flat[..., first:], shape, strides), patches[..., None, :], out=products[..., axis, :])
+        np.vecdot(
+            as_strided(flat[..., first:], shape, strides), patches[..., None, :], out=products[..., axis, :]
+        )
     covers = _covers(height, width)
     rows = flat.reshape(-1, flat.shape[-1])
     sums = rows @ covers[BORDER]
@@ -93,5 +102,7 @@ def _covers(height: int, width: int) -> Array:
     """(10, pixels): which pixels of a search window lie under the patch at each shift."""
     covers = np.zeros((2, _TAPS, height + 2 * BORDER, width + 2 * BORDER), np.float32)
     for tap in range(_TAPS):
-        covers[0, tap, tap : tap + height, BORDER:-BORDER] = covers[1, tap, BORDER:-BORDER, tap : tap + width] = 1
+        covers[0, tap, tap : tap + height, BORDER:-BORDER] = covers[
+            1, tap, BORDER:-BORDER, tap : tap + width
+        ] = 1
     return covers.reshape(2 * _TAPS, -1)

@@ -43,7 +43,9 @@ class PatchGrid:
     @cached_property
     def corners(self) -> Array:
         """(q, 2): the row and column of each patch's first pixel."""
-        starts = (np.linspace(BORDER, last, count) for last, count in zip(self._last, self.layout, strict=True))
+        starts = (
+            np.linspace(BORDER, last, count) for last, count in zip(self._last, self.layout, strict=True)
+        )
         return np.stack(np.meshgrid(*starts, indexing="ij"), axis=-1).reshape(-1, 2).round().astype(np.intp)
 
     @cached_property
@@ -66,11 +68,33 @@ class PatchGrid:
         return elevation_basis(self.centres_mm, pivot_of(self.region.outline))
 
     @cached_property
+    def reach(self) -> Array:
+        """The most that any patch leaves the plane per unit of (tz, tilt, yaw)."""
+        return np.abs(self.elevation_basis).max(axis=0)
+
+    @property
+    def grains(self) -> float:
+        """About how many independent values a patch holds, at the binning that suits its speckle."""
+        return self.size[0] * self.size[1] / 12
+
+    @cached_property
     def shift_basis(self) -> Array:
         """(q, 2, 3): (rows, cols) by which each patch's content moves per unit of a step's (tx, ty, roll)."""
         one, y, minus_x = self.elevation_basis.T
         probe_motion = np.array([[one, 0 * one, -y], [0 * one, one, -minus_x]]).transpose(2, 0, 1)
         return -np.linalg.solve(self.pixel_mm, probe_motion)
+
+    @cached_property
+    def swing_basis(self) -> Array:
+        """(q, 3): radians by which the beams through a patch's tissue turn per unit of (tx, ty, roll)."""
+        angles = [np.arctan2(*(self._to_mm((1, side)) - self._to_mm((0, side))).T) for side in (0, 1)]
+        return (angles[1] - angles[0])[:, None] * self.shift_basis[:, 1] - (0, 0, 1)
+
+    @cached_property
+    def lean_basis(self) -> Array:
+        """(q, 3): radians by which those beams turn out of the plane per unit of (tz, tilt, yaw)."""
+        x, y = (self.pixel_mm[..., 0] / np.linalg.norm(self.pixel_mm[..., 0], axis=1, keepdims=True)).T
+        return np.stack([0 * x, y, -x], axis=1)
 
     def cut(self, image: Array) -> Array:
         """(q, height, width): a copy of each patch."""

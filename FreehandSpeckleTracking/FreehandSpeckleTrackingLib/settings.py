@@ -33,7 +33,9 @@ class TrackSettings:
 
 @dataclass(frozen=True)
 class CompoundSettings:
-    mode: str = setting("mean", "How pixels that fall in one voxel are combined.", choices=("mean", "maximum"))
+    mode: str = setting(
+        "mean", "How pixels that fall in one voxel are combined.", choices=("mean", "maximum")
+    )
     voxel_size: float = setting(0.0, "Edge of a voxel; 0 chooses it.", minimum=0, maximum=20, unit="mm")
 
     def __post_init__(self) -> None:

@@ -42,3 +42,10 @@ def elevation_basis(points_xy: Array, pivot: Array) -> Array:
     """(q, 3): how far each point leaves the plane per unit of (tz, tilt, yaw)."""
     x, y = (points_xy - pivot[:2]).T
     return np.stack([np.ones_like(x), y, -x], axis=1)
+
+
+def join_parts(in_plane: Array, out_of_plane: Array) -> Array:
+    """(m, 6) steps from their (tx, ty, roll) and (tz, tilt, yaw)."""
+    steps = np.empty((len(in_plane), 6))
+    steps[:, IN_PLANE], steps[:, OUT_OF_PLANE] = in_plane, out_of_plane
+    return steps

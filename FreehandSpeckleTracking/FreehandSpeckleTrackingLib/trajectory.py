@@ -6,7 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from FreehandSpeckleTrackingLib.measuring import Measurement, measure_between, measure_distance, measure_volume
+from FreehandSpeckleTrackingLib.measuring import (
+    Measurement,
+    measure_between,
+    measure_distance,
+    measure_volume,
+)
 from FreehandSpeckleTrackingLib.settings import TrackSettings
 from FreehandSpeckleTrackingLib.steps import in_space, pivot_of, steps_between
 from FreehandSpeckleTrackingLib.uncertainty import Anchors, ErrorSource, PoseErrors, point_jacobian
@@ -89,7 +94,9 @@ class Trajectory:
             variances[self.placed, 0] = np.einsum("ni,nij,nj->n", along, twists, along)
             variances[self.placed, 1:] = twists[:, [3, 4], [3, 4]] * np.degrees(1) ** 2
         deviations = np.sqrt(np.abs(variances))
-        return {name: (values[:, i], deviations[:, i]) for i, name in enumerate(("displacement", "tilt", "yaw"))}
+        return {
+            name: (values[:, i], deviations[:, i]) for i, name in enumerate(("displacement", "tilt", "yaw"))
+        }
 
     def distance(self, first: ArrayLike, second: ArrayLike) -> Measurement:
         """The mm between two points in space."""

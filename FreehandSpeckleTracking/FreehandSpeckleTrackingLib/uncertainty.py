@@ -76,10 +76,16 @@ class PoseErrors:
             covariance -= explained @ explained.T
         return covariance
 
-    def anchored_twists(self, misfits: Array) -> Array:
-        """The (n, 6) twists that best explain the tracker's (position, angle) misfits at the anchors."""
+    def explain(self, misfits: Array) -> tuple[Array, float]:
+        """The (n, 6) twists that best explain the (position, angle) misfits at the anchors, and their χ²."""
         means = np.stack([misfits[group].mean(axis=0) for group in self._anchor_groups])
-        return self._explained @ np.linalg.solve(self._anchor_root, means[:, self._anchor_parts].ravel())
+        whitened = np.linalg.solve(self._anchor_root, means[:, self._anchor_parts].ravel())
+        return self._explained @ whitened, float(whitened @ whitened)
+
+    @property
+    def anchor_count(self) -> int:
+        """The degrees of freedom of that χ²."""
+        return len(self._anchor_root)
 
     @cached_property
     def _step_to_twist(self) -> Array:
@@ -107,7 +113,9 @@ class PoseErrors:
         with_steps = np.zeros_like(on_steps)
         for source in self.sources:
             own = source.deviation[..., None] * on_steps
-            both_ways = self._remember(own, source.length) + self._remember(own, source.length, backwards=True)
+            both_ways = self._remember(own, source.length) + self._remember(
+                own, source.length, backwards=True
+            )
             with_steps += source.deviation[..., None] * (both_ways - own)
         return np.concatenate([np.zeros_like(weights[:1]), (self._step_to_twist @ with_steps).cumsum(axis=0)])
 

@@ -1,0 +1,36 @@
+"""Tissue adaptation: how much longer than the calibration's a patch's correlation length is.
+
+Measured in beam widths, speckle is alike across the image and out of it, whatever the scatterers, noise and
+grey map. So the part of the picture that fades with distance is as stretched along the sweep as it is sideways.
+Anatomy that persists fades in neither way, and drops out.
+"""
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.joint.curves import falloff
+from FreehandSpeckleTrackingLib.joint.solver import FLOOR, TOP, JointFit, of_window
+from FreehandSpeckleTrackingLib.pair_system import pair_sums
+from ImagePoseLib.arrays import Array
+
+
+def features(fit: JointFit) -> Array:
+    """`[window, patch, 2]`: the log sharpness, across the beams, of what fades with distance; and the floor."""
+    sums = pair_sums(fit.steps, fit.seen.lags)
+    sharpness = np.empty(fit.curves.shape[:2])
+    for window, curves in enumerate(fit.curves):
+        apart = fit.separations(window, sums).squared
+        shape, fall = falloff(apart, fit.regime.tail)
+        present = fit.presence(window)
+        steep, far = present * apart * shape * shape, present * (1 - shape) ** 8
+        contrast = steep / (steep.sum(axis=1, keepdims=True) + 1e-9) - far / (
+            far.sum(axis=1, keepdims=True) + 1
+        )
+        across = np.vecdot(contrast, of_window(fit.seen.curvature, window))
+        along = np.vecdot(contrast, fall) * (curves[:, TOP] - curves[:, FLOOR])
+        sharpness[window] = np.log(np.maximum(across, 0.005) / np.maximum(along, 0.02))
+    return np.stack([sharpness, fit.curves[..., FLOOR]], axis=-1)
+
+
+def stretch(fit: JointFit, nominal: Array) -> Array:
+    """`[window, patch]`: the log of the paper's r_e, from the features' departure from the calibration's."""
+    return np.clip(features(fit) - nominal, -1, 1) @ np.array(fit.regime.adaptation)

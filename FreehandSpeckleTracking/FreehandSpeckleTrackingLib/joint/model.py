@@ -1,0 +1,42 @@
+"""What the joint method knows of a probe."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.joint.regimes import Regime
+from FreehandSpeckleTrackingLib.patches import PatchGrid
+from FreehandSpeckleTrackingLib.region import Region
+from ImagePoseLib.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class JointModel:
+    """widths: each patch's correlation length in mm. nominal: its tissue features in the calibration sweep.
+    first_lag: frames after which the scanner's averaging is over.
+    own_error: the calibration's own standard deviation, in the units of a regime's errors.
+    """
+
+    grid: PatchGrid
+    regime: Regime
+    first_lag: int
+    widths: Array
+    nominal: Array
+    own_error: Array
+
+    def to_dict(self) -> dict[str, Any]:
+        grid = {name: getattr(self.grid, name) for name in ("size", "layout", "binning")}
+        return vars(self) | {"grid": grid, "regime": asdict(self.regime)}
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any], region: Region) -> "JointModel":
+        def with_tuples(entries: dict[str, Any]) -> dict[str, Any]:
+            return {key: tuple(value) if isinstance(value, list) else value for key, value in entries.items()}
+
+        grid, regime = (
+            PatchGrid(region, **with_tuples(content["grid"])),
+            Regime(**with_tuples(content["regime"])),
+        )
+        arrays = (np.array(content[name], dtype=float) for name in ("widths", "nominal", "own_error"))
+        return cls(grid, regime, content["first_lag"], *arrays)

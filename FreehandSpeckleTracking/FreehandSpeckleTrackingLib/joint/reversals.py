@@ -1,0 +1,157 @@
+"""Which way each step went. Correlation has no sign, but frames that the probe returns to are alike again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.joint.curves import falloff, inverse_falloff
+from FreehandSpeckleTrackingLib.joint.solver import FLOOR, STRETCH, TOP, WINDOW, JointFit
+from FreehandSpeckleTrackingLib.pair_system import pair_sums
+from ImagePoseLib.arrays import Array
+
+_ZONES = 3  # a side
+_KEPT = 16  # partial solutions
+_LEVEL_ERROR = 0.07
+_TURN_COST = 4.0
+_BACKWARD_COST = 0.15  # a step; settles what the images cannot
+
+
+@dataclass(frozen=True, eq=False)
+class Directions:
+    """The evidence for the steps' signs, with the patches pooled into a few zones.
+
+    A zone's level runs from 0 at its patches' floors to 1 at their tops. Steps are (tz, tilt, yaw), so a
+    probe that tilts faster than it advances, and moves its zones in opposite ways, needs no special case.
+    """
+
+    fit: JointFit
+
+    def unsigned_steps(self) -> Array:
+        """Each step but for its sign, from the shortest lag: squared distance is a quadratic form in place."""
+        (levels, weights), lag = (part[:, 0] for part in self._levels), self.fit.seen.lags[0]
+        squared = inverse_falloff(np.clip(levels, 0.05, 1.1), self.fit.regime.tail)
+        squared = (squared - self._swing[:, 0]) * self._widths**2 / lag**2
+        scale = np.sqrt((self._basis**2).mean(axis=0)) + 1e-9
+        terms = (self._basis[:, :, None] * self._basis[:, None] / np.outer(scale, scale)).reshape(-1, 9)
+        weighted = terms.T * weights[:, None]
+        damping = np.diag(0.002 + 0.3 * np.array([0, 0, 0, 0, 1, 1, 0, 1, 1]))
+        forms = np.linalg.solve(weighted @ terms + damping, weighted @ squared[..., None]).reshape(-1, 3, 3)
+        steps = (
+            np.linalg.eigh(forms)[1][..., -1] / scale
+            if self.fit.regime.sees_tilt
+            else np.tile([1.0, 0, 0], (len(forms), 1))
+        )
+        shown = (weights * (steps @ self._basis.T) ** 2).sum(axis=1)
+        steps *= np.sqrt(np.maximum((weights * squared).sum(axis=1) / (shown + 1e-12), 1e-4))[:, None]
+        steps *= np.where(steps[:, :1] < 0, -1, 1)
+        known = np.flatnonzero(weights.any(axis=1))
+        if not len(known):
+            return 0 * steps
+        return steps[
+            known[np.minimum(np.searchsorted(known, np.arange(len(steps)) - lag // 2), len(known) - 1)]
+        ]
+
+    def signs(self, steps: Array, leanings: Array) -> Array:
+        """The signs of least cost, by a beam search along the sweep. `leanings` is the cost of each being -1."""
+        back = np.array(self.fit.seen.lags)
+        moves, turn_costs = self._moves(steps), self._turn_costs(steps)
+        positions, totals, recent = np.zeros((2, back[-1], *moves.shape[1:])), np.zeros(2), np.array([0, 1])
+        history = []
+        for step, move in enumerate(moves):
+            parents, backward = np.divmod(np.arange(2 * len(totals)), 2)
+            arrived = positions[parents, -1] + move * (1 - 2 * backward[:, None, None])
+            pairs = self._cost(
+                np.maximum(step + 1 - back, 0), arrived[:, None] - positions[:, -back][parents]
+            )
+            totals = (
+                totals[parents] + pairs @ (back <= step + 1) + (_BACKWARD_COST + leanings[step]) * backward
+            )
+            totals += turn_costs[step] * (backward != recent[parents] % 2)
+            recent = (2 * recent[parents] + backward) % 2 ** min(back[-1], 60)
+            order = np.argsort(totals, kind="stable")
+            # Solutions that agree on the recent steps share their future, so only the best goes on.
+            kept = order[np.sort(np.unique(recent[order], return_index=True)[1])[:_KEPT]]
+            positions = np.concatenate([positions[parents[kept], 1:], arrived[kept, None]], axis=1)
+            totals, recent = totals[kept], recent[kept]
+            history.append((parents[kept], backward[kept]))
+        signs, best = np.empty(len(steps)), 0
+        for step, (parents, backward) in reversed(list(enumerate(history))):
+            signs[step], best = 1 - 2 * backward[best], parents[best]
+        return signs
+
+    def margins(self, steps: Array) -> Array:
+        """For each inner frame, the cost of mirroring all steps after it. Near 0, the images allow both."""
+        lags, first = self.fit.seen.lags, np.arange(len(steps))[:, None]
+        moves = self._moves(steps)
+        whole = pair_sums(moves, lags)
+        present = self._cost(first, whole)
+        margins = np.zeros(len(steps) + lags[-1])
+        for ahead in range(1, lags[-1]):
+            mirrored = 2 * pair_sums(moves, [ahead]) - whole
+            margins[ahead:][: len(steps)] += (self._cost(first, mirrored) - present) @ (
+                np.array(lags) > ahead
+            )
+        return (margins[: len(steps)] + self._turn_costs(steps))[1:]
+
+    def _moves(self, steps: Array) -> Array:
+        """`[step, 2, zone]`: the distance and the lean, in correlation lengths."""
+        lean = self._turning[0] * steps @ (self._shares @ self.fit.seen.grid.lean_basis).T
+        return np.stack([steps @ self._basis.T / self._widths, lean], axis=1)
+
+    def _cost(self, first: Array, moves: Array) -> Array:
+        levels, weights, swing = (
+            part[first, np.arange(part.shape[1])] for part in (*self._levels, self._swing)
+        )
+        apart = moves[..., 0, :] ** 2 + moves[..., 1, :] ** 2 + swing
+        misfit = (levels - falloff(apart, self.fit.regime.tail)[0]) / _LEVEL_ERROR
+        return 4 * (weights * np.log1p(misfit * misfit / 4)).sum(axis=-1)
+
+    def _turn_costs(self, steps: Array) -> Array:
+        """Of reversing each step against the one before. A hand slows before it turns."""
+        moves = steps @ self._basis.T / self.fit.seen.durations[:, None]
+        agreement = (moves[1:] * moves[:-1]).mean(axis=1)
+        sizes = np.sqrt((moves**2).mean(axis=1)) + 1e-9
+        cosine = agreement / (sizes[1:] * sizes[:-1])
+        return np.append(0, _TURN_COST * (cosine + np.clip(2 * agreement / np.median(sizes) ** 2, -3, 3)))
+
+    @cached_property
+    def _members(self) -> Array:
+        """(patches, zones), 1 where the patch is in the zone."""
+        rows, cols = (np.arange(count) * _ZONES // count for count in self.fit.seen.grid.layout)
+        zones = (rows[:, None] * _ZONES + cols).ravel()
+        return (zones[:, None] == np.unique(zones)).astype(np.float32)
+
+    @cached_property
+    def _shares(self) -> Array:
+        shares = self._members.T * (self.fit.influence.sum(axis=0) + 1e-9)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _basis(self) -> Array:
+        return self._shares @ self.fit.seen.grid.elevation_basis
+
+    @property
+    def _turning(self) -> list[float]:
+        return (np.sqrt(self.fit.gains) * self.fit.regime.turning).tolist()
+
+    @cached_property
+    def _swing(self) -> Array:
+        return (self._turning[1] * self.fit.seen.swing) ** 2 @ self._shares.T
+
+    @cached_property
+    def _widths(self) -> Array:
+        return self._shares @ (self.fit.widths * np.exp(self.fit.curves[..., STRETCH].mean(axis=0)))
+
+    @cached_property
+    def _levels(self) -> tuple[Array, Array]:
+        """`[first key, lag, zone]`: the levels, and weights that sum to 1 for a pair."""
+        fit, window = self.fit, np.arange(len(self.fit.steps)) // WINDOW
+        top, floor = (fit.curves[..., part].astype(np.float32)[window, None] for part in (TOP, FLOOR))
+        weights = (
+            np.isfinite(fit.seen.correlation)
+            * (fit.influence.astype(np.float32)[window] * fit.seen.echo**2)[:, None]
+        )
+        above = (np.nan_to_num(fit.seen.correlation - floor) * weights) @ self._members
+        full = ((top - floor) * weights) @ self._members
+        return above / (full + 1e-12), full / (full.sum(axis=2, keepdims=True) + 1e-12)

@@ -1,0 +1,103 @@
+"""A joint model that measures its own calibration sweep right, and how far that can be trusted."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.following import Course
+from FreehandSpeckleTrackingLib.joint.error_model import per_millimetre
+from FreehandSpeckleTrackingLib.joint.estimating import estimate
+from FreehandSpeckleTrackingLib.joint.learning import learn_widths
+from FreehandSpeckleTrackingLib.joint.model import JointModel
+from FreehandSpeckleTrackingLib.joint.observing import Observations
+from FreehandSpeckleTrackingLib.joint.regimes import Regime
+from FreehandSpeckleTrackingLib.steps import OUT_OF_PLANE, chain_steps, join_parts, pivot_of
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.rigid import transform_points
+
+RULER_ERROR = 0.5  # mm
+_UNKNOWN_TURN = np.radians(2.5)  # by which a sweep of measured length may have tilted, unseen
+_LEAST_TRAVEL = 2.0  # correlation lengths
+_PLAUSIBLE_WIDTHS = (0.05, 10.0)  # mm
+_WORST_SCALE_ERROR = 0.2
+_STRETCHES = 6
+
+
+def model_from_steps(
+    course: Course, seen: Observations, regime: Regime, steps: Array, tracked: Array, progress: Progress
+) -> JointModel:
+    """From the true (m, 6) steps of the course, and which of its frames the tracker really saw."""
+    steps = steps.copy()
+    steps[:, OUT_OF_PLANE] *= -1 if steps[:, 2].sum() < 0 else 1
+    if np.ptp(steps[:, 2].cumsum()) < _PLAUSIBLE_WIDTHS[0]:
+        raise InputError(
+            "The poses never leave the image plane, though the picture changes. Are they the right ones?"
+        )
+    between_keys = np.add.reduceat(steps[:, OUT_OF_PLANE], seen.keys[:-1])
+    model = _unscaled(course, seen, regime, between_keys)
+    leanings = np.clip(steps[:, 2] / np.abs(steps[:, 2]).mean(), -2, 2)
+    found = estimate(course, seen, model, leanings, progress).out_of_plane
+    usable = ~course.blind & (np.cumsum(tracked)[:-1] > 0) & (np.cumsum(tracked[::-1])[::-1][1:] > 0)
+    true, measured = (
+        np.array([part.sum(axis=0) for part in np.array_split(values[usable], _STRETCHES)])
+        for values in (steps, join_parts(course.in_plane, found))
+    )
+    travel = np.abs(true[:, 2]).sum()
+    scale = travel / np.abs(measured[:, 2]).sum()
+    measured[:, 2] *= scale
+    # Stretches that disagree with the poses show how far their mean, the calibration, may be off.
+    misfit = (measured - true) / per_millimetre(model)
+    scatter = np.sqrt((misfit**2).sum(axis=0) * _STRETCHES / (_STRETCHES - 1)) / travel
+    return _finished(model, scale, travel, scatter)
+
+
+def model_from_length(
+    course: Course, seen: Observations, regime: Regime, length: float, progress: Progress
+) -> tuple[JointModel, Array]:
+    """From the mm between the first and last frames' centres. Also returns the steps out of the plane."""
+    model, pivot = _unscaled(course, seen, regime, None), pivot_of(seen.grid.region.outline)
+    for attempt in range(2):
+        found = estimate(
+            course, seen, model, np.zeros(len(course.pace)), stage(progress, attempt / 2, attempt / 2 + 0.5)
+        )
+        steps = found.out_of_plane * (1, attempt, attempt)  # tilt means nothing until the widths are in mm
+        if found.reasons or steps[:, 0].sum() < 0.3 * np.abs(steps[:, 0]).sum():
+            raise InputError(
+                " ".join(found.reasons) or "The sweep doubles back too far for its length to calibrate it."
+            )
+        end = transform_points(chain_steps(join_parts(course.in_plane, steps), pivot)[-1], pivot) - pivot
+        if length <= np.hypot(*end[:2]):
+            raise InputError(f"The picture slides sideways by more than the length given, {length:g} mm.")
+        scale = np.sqrt(length**2 - end[:2] @ end[:2]) / end[2]
+        model, steps = replace(model, widths=model.widths * scale), steps * (scale, 1, 1)
+    unknown = np.array([0, 0, RULER_ERROR, _UNKNOWN_TURN, 0, 0]) / per_millimetre(model) / length
+    return _finished(model, 1.0, length, unknown), steps
+
+
+def _unscaled(course: Course, seen: Observations, regime: Regime, steps: Array | None) -> JointModel:
+    return JointModel(seen.grid, regime, course.first_lag, *learn_widths(seen, regime, steps), np.zeros(6))
+
+
+def _finished(model: JointModel, scale: float, travel: float, error: Array) -> JointModel:
+    widths = model.widths * scale
+    width = float(np.median(widths))
+    if not _PLAUSIBLE_WIDTHS[0] <= width <= _PLAUSIBLE_WIDTHS[1]:
+        raise InputError(
+            f"The picture would lose its likeness over {width:.3g} mm, which no probe does. "
+            "Check that the step, poses or length are in millimetres."
+        )
+    if travel < _LEAST_TRAVEL * width:
+        raise InputError(
+            f"The sweep covers {travel:.2g} mm, too little to calibrate from. Scan at least 3 mm."
+        )
+    # Speckle is random, so a short scan gives only so many looks at it.
+    looks = travel / width * len(model.grid) * model.grid.grains
+    error = np.hypot(error, np.array([0, 0, 1.5, 2.5, 0.5, 0]) / np.sqrt(looks))
+    if error[2] > _WORST_SCALE_ERROR:
+        raise InputError(
+            f"The calibration would be good to only {error[2]:.0%}. "
+            "Use a longer sweep, and check that any poses belong to these frames."
+        )
+    return replace(model, widths=widths, own_error=error)

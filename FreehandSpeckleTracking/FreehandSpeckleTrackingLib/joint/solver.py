@@ -1,0 +1,153 @@
+"""One robust Gauss-Newton fit of every step out of the plane to every correlation.
+
+Within a window of frames, each patch has its own curve
+
+    correlation = floor + (top - floor) * falloff(x²),   x² = (distance / (width * exp(stretch)))² + turning
+
+where noise lowers `top` and persistent anatomy raises `floor`. These three numbers are eliminated window
+by window (a Schur complement), which leaves a banded system in the steps and two gains for the turning.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.joint.curves import falloff
+from FreehandSpeckleTrackingLib.joint.observing import Observations
+from FreehandSpeckleTrackingLib.joint.regimes import Regime
+from FreehandSpeckleTrackingLib.pair_system import PairSystem, pair_sums
+from FreehandSpeckleTrackingLib.published.selection import is_consistent
+from ImagePoseLib.arrays import Array
+
+WINDOW = 16  # key frames
+TOP, FLOOR, STRETCH = range(3)
+_CURVE_LIMITS = np.array([(0.0, -0.15, -1.5), (1.1, 1.0, 1.5)])
+_REUSE = 4.0  # pairs share frames and speckle, so about this many count as one
+_JERK = np.array([0.2, 0.15, 0.15])  # change of velocity a frame, at the image's edge, over the mean speed
+_GAIN_FREEDOM = 0.7
+
+
+class Separations(NamedTuple):
+    """How far apart the pairs of one window are, as `[patch, pair]`, in correlation lengths."""
+
+    along: Array  # signed
+    turning: Array  # [patch, (lean, swing), pair]: squared, before the gains
+    squared: Array  # x²
+    per_mm: Array
+
+
+@dataclass(eq=False)
+class JointFit:
+    """The state of the fit.
+
+    steps: `[key, (tz, tilt, yaw)]`. gains: of the regime's two kinds of turning, squared.
+    curves, expected: `[window, patch, (top, floor, stretch)]` and their prior means.
+    influence: `[window, patch]`, the information on its stretch. used: `[key, patch]`, the share accepted.
+    """
+
+    seen: Observations
+    regime: Regime
+    widths: Array
+    steps: Array
+    curves: Array
+    expected: Array
+    influence: Array
+    used: Array
+    gains: Array = field(default_factory=lambda: np.ones(2))
+
+    def improve(self, mobility: Array, *, select: bool) -> None:
+        """One iteration. `mobility` is about how far each part of a step may change in it."""
+        seen, basis = self.seen, self.seen.grid.elevation_basis
+        system = PairSystem(len(self.steps), seen.lags, WINDOW, extras=2)
+        sums = pair_sums(self.steps, seen.lags)
+        responses = [self._add_window(system, window, sums, select) for window in range(len(self.curves))]
+        speed = np.abs(self.steps[:, 0]).sum() / seen.durations.sum()
+        system.add_smoothness(self.steps, seen.durations, (speed + 1e-6) * _JERK / seen.grid.reach)
+        system.add_steps(mobility**-2.0, np.zeros_like(self.steps))
+        system.add_extras(np.eye(2) / _GAIN_FREEDOM**2, (1 - self.gains) / _GAIN_FREEDOM**2)
+        change, gain_change = system.solve()
+        self.steps, self.gains = self.steps + change, np.clip(self.gains + gain_change, 0, 6)
+        change = np.pad(change, ((0, system.span), (0, 0)))
+        for window, (own, to_steps, to_gains) in enumerate(responses):
+            moved = basis @ change[window * WINDOW :][: system.span].T
+            follows = (to_steps @ moved[..., None])[..., 0] + to_gains @ gain_change
+            self.curves[window] += np.clip(own - follows, -0.3, 0.3)
+        np.clip(self.curves, *_CURVE_LIMITS, out=self.curves)
+        np.minimum(self.curves[..., FLOOR], self.curves[..., TOP], out=self.curves[..., FLOOR])
+
+    def separations(self, window: int, sums: Array) -> Separations:
+        grid, (lean_rate, swing_rate) = self.seen.grid, self.regime.turning
+        pairs = of_window(sums, window).astype(np.float32)
+        per_mm = (np.exp(-self.curves[window, :, STRETCH]) / self.widths)[:, None].astype(np.float32)
+        along = grid.elevation_basis.astype(np.float32) @ pairs * per_mm
+        lean = (lean_rate * grid.lean_basis).astype(np.float32) @ pairs
+        turning = np.stack([lean, swing_rate * of_window(self.seen.swing, window)], axis=1) ** 2
+        return Separations(along, turning, along * along + self.gains.astype(np.float32) @ turning, per_mm)
+
+    def presence(self, window: int) -> Array:
+        """`[patch, pair]`: 1 for a measurement full of echoes, down to 0 for none."""
+        echo = np.repeat(np.minimum(of_window(self.seen.echo, window), 1), len(self.seen.lags), axis=1)
+        return np.isfinite(of_window(self.seen.correlation, window)) * echo * echo
+
+    def _add_window(
+        self, system: PairSystem, window: int, sums: Array, select: bool
+    ) -> tuple[Array, Array, Array]:
+        """Add a window's equations. Returns its curves' own change, and how they follow the steps and gains."""
+        basis = self.seen.grid.elevation_basis
+        top, floor, _ = self.curves[window].T[..., None].astype(np.float32)
+        along, turning, squared, per_mm = self.separations(window, sums)
+        shape, fall = falloff(squared, self.regime.tail)
+        fall *= top - floor
+        misfit, weights = self._weigh(window, floor + (top - floor) * shape, floor, select)
+        by_distance = -fall * along * per_mm
+        by_curve = np.stack([shape, 1 - shape, fall * along * along], axis=1)
+        by_gain = -0.5 * fall[:, None] * turning
+
+        weighted = by_curve * weights[:, None]
+        prior = np.array(self.regime.freedom) ** -2
+        covariance = np.linalg.inv(weighted @ by_curve.swapaxes(1, 2) + np.diag(prior))
+        pull = (weighted @ misfit[..., None])[..., 0] + prior * (self.expected[window] - self.curves[window])
+        own = (covariance @ pull[..., None])[..., 0]
+        to_gains = covariance @ (weighted @ by_gain.swapaxes(1, 2))
+        spans = system.spans[: misfit.shape[1]].astype(np.float32)
+        shared = ((weighted * by_distance[:, None]).reshape(-1, len(spans)) @ spans).reshape(
+            len(basis), 3, -1
+        )
+        to_steps = covariance @ shared
+        self.influence[window] = np.maximum(1 / covariance[:, STRETCH, STRETCH] - prior[STRETCH], 0)
+
+        # What is left of the misfit and of the gains' effects once the curves have followed them.
+        followers = np.concatenate([own[..., None], to_gains], axis=2).swapaxes(1, 2).astype(np.float32)
+        left = np.concatenate([misfit[:, None], by_gain], axis=1) - followers @ by_curve
+        left *= weights[:, None]
+        outer = (basis[:, :, None] * basis[:, None]).reshape(-1, 9)
+        pulls = np.tensordot(left * by_distance[:, None], basis, axes=(0, 0)).transpose(1, 2, 0)
+        matrix, right = system.window_equations((weights * by_distance**2).T @ outer, pulls)
+        direct, through_curves = (
+            (part[..., None] * basis[:, None, None]).reshape(-1, len(matrix)) for part in (shared, to_steps)
+        )
+        system.add_window(window * WINDOW, matrix - direct.T @ through_curves, right)
+        on_gains = (by_gain @ left.swapaxes(1, 2)).sum(axis=0)
+        system.add_extras(on_gains[:, 1:], on_gains[:, 0])
+        return own, to_steps, to_gains
+
+    def _weigh(self, window: int, model: Array, floor: Array, select: bool) -> tuple[Array, Array]:
+        """Misfits and weights. A patch that fits badly counts less as a whole, and its outliers not at all."""
+        misfit, present = (
+            np.nan_to_num(of_window(self.seen.correlation, window) - model),
+            self.presence(window),
+        )
+        variance = (1 - model * model) ** 2 / self.seen.grid.grains + (0.015 + 0.1 * np.abs(floor)) ** 2
+        scatter = ((present * misfit**2 / variance).sum(axis=1) + 4) / (present.sum(axis=1) + 4)
+        variance *= np.maximum(scatter, 0.5)[:, None]
+        if select:
+            present *= is_consistent(misfit, np.zeros_like(misfit), variance)
+        by_key = present.reshape(len(present), -1, len(self.seen.lags))
+        self.used[window * WINDOW :][:WINDOW] = by_key.mean(axis=2).T
+        return misfit, present / (_REUSE * variance)
+
+
+def of_window(values: Array, window: int) -> Array:
+    """`[key, ..., last]` values as `[last, pair]`, for the pairs that start in this window."""
+    return values[window * WINDOW :][:WINDOW].reshape(-1, values.shape[-1]).T
