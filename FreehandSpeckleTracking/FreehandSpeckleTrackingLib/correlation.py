@@ -50,10 +50,6 @@ class Profiles:
         return np.where(within[..., 0] & within[..., 1], value, np.nan), slope, curvature
 
 
-def prepare_patches(grid: PatchGrid, images: Array) -> Array:
-    return normalised_patches(grid, images)[0]
-
-
 def normalised_patches(grid: PatchGrid, images: Array) -> tuple[Array, Array]:
     """Patches of (m, rows, cols) images in the form that `correlate` reads, and their standard deviations."""
     height, width = grid.size

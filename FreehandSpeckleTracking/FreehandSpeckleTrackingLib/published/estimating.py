@@ -1,25 +1,14 @@
 """One published method from end to end, as `track` calls it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from FreehandSpeckleTrackingLib.patches import PatchGrid
+from FreehandSpeckleTrackingLib.estimate import Estimate
 from FreehandSpeckleTrackingLib.published.methods import measure_distances, solve
 from FreehandSpeckleTrackingLib.published.model import PublishedModel
 from FreehandSpeckleTrackingLib.published.trust import judge
 from FreehandSpeckleTrackingLib.sweep import Sweep
-from FreehandSpeckleTrackingLib.uncertainty import ErrorSource
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress, stage
-
-
-class Estimate(NamedTuple):
-    out_of_plane: Array  # (frames - 1, 3) steps of tz, tilt and yaw, with net motion along +z
-    error_sources: tuple[ErrorSource, ...]
-    grid: PatchGrid
-    patch_use: Array  # (frames, patches of the grid): the share of the candidates that was fused
-    reasons: tuple[str, ...]
 
 
 def estimate(

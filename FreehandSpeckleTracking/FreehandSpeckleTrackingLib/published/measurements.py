@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from FreehandSpeckleTrackingLib.alignment import patch_shifts
-from FreehandSpeckleTrackingLib.correlation import correlate, prepare_patches
+from FreehandSpeckleTrackingLib.correlation import correlate, normalised_patches
 from FreehandSpeckleTrackingLib.patches import PatchGrid
 from FreehandSpeckleTrackingLib.published.decompression import decompress, estimate_compression
 from FreehandSpeckleTrackingLib.published.features import patch_features
@@ -89,7 +89,7 @@ def measure(
             return max(loaded, end)
 
         loaded = load(stop - start)
-        patches = prepare_patches(grid, images[:loaded])
+        patches = normalised_patches(grid, images[:loaded])[0]
         for index in range(start, stop):
             features[index] = patch_features(grid.cut(images[index - start]))
             features[index, ~covered | _under_colour(grid, sweep.colour_mask(frames[index]))] = np.nan

@@ -10,6 +10,7 @@ from FreehandSpeckleTrackingLib.published.measurements import compression_of, me
 from FreehandSpeckleTrackingLib.published.model import PublishedModel
 from FreehandSpeckleTrackingLib.published.selection import select, spanning_tree, start_costs
 from FreehandSpeckleTrackingLib.published.smoothing import fit_planes, median_filter, spans_a_plane
+from FreehandSpeckleTrackingLib.refusals import Untrackable
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -55,7 +56,7 @@ def solve(
     taking_part = distances.measured[0, :-1].mean(axis=0) >= _LEAST_SEEN
     used = model.patches[taking_part]
     if not spans_a_plane(model.grid.centres_mm[used]):
-        raise InputError(
+        raise Untrackable(
             "Too few patches keep their speckle from one frame to the next. "
             "Sweep more slowly with good contact, or use the joint method."
         )

@@ -9,6 +9,7 @@ from FreehandSpeckleTrackingLib.published.distances import pair_distances
 from FreehandSpeckleTrackingLib.published.estimating import estimate
 from FreehandSpeckleTrackingLib.published.measurements import measure
 from FreehandSpeckleTrackingLib.published.model import PublishedModel, fit_model
+from FreehandSpeckleTrackingLib.refusals import Untrackable
 from FreehandSpeckleTrackingLib.settings import PUBLISHED_METHODS
 from FreehandSpeckleTrackingLib.simulation import (
     Layer,
@@ -152,7 +153,7 @@ def test_tissue_so_dim_that_noise_lengthens_every_step_is_called_unreliable(mode
 
 def test_steps_beyond_the_correlation_length_are_called_unreliable_and_far_beyond_it_refused(model):
     assert "too far" in estimate_of(simulate(PROBE, Tissue(), stage_path(30, 0.65)), model).reasons[0]
-    with pytest.raises(InputError, match="more slowly"):
+    with pytest.raises(Untrackable, match="more slowly"):
         estimate_of(simulate(PROBE, Tissue(), stage_path(30, 3.0)), model)
 
 
