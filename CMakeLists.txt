@@ -12,7 +12,7 @@ set(EXTENSION_HOMEPAGE "${address}")
 set(EXTENSION_CONTRIBUTORS "ImagePose contributors")
 set(EXTENSION_DESCRIPTION "Poses from images alone, with error bars: 3D ultrasound from an untracked sweep, and rigid registration by mutual information. For research use.")
 set(EXTENSION_ICONURL "${address}/raw/main/Resources/ImagePose.png")
-set(EXTENSION_SCREENSHOTURLS "${address}/raw/main/Screenshots/registration.png")
+set(EXTENSION_SCREENSHOTURLS "${address}/raw/main/Screenshots/registration-result.png")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

@@ -1,6 +1,7 @@
 """A batch's table: one job a row, and one column for any argument of the single command."""
 
 import argparse
+import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_cases(options: argparse.Namespace, arguments: list[argparse.Action]) ->
             given = argument.dest in table.columns or getattr(options, argument.dest, None) is not None
             if argument.required and not given:
                 raise InputError(f"Add a column {argument.dest}, or give {argument.option_strings[-1]}.")
-        names = _folder_names(table)
+        names, unused = _folder_names(table), _unused_columns(table, arguments)
     cases = []
     for name, row in zip(names, table.rows, strict=True):
         try:
@@ -41,8 +42,17 @@ def read_cases(options: argparse.Namespace, arguments: list[argparse.Action]) ->
             cases.append(Case(name, row.line, values))
         except InputError as error:
             cases.append(Case(name, row.line, {}, str(error)))
+    return cases, unused
+
+
+def _unused_columns(table: Table, arguments: list[argparse.Action]) -> list[str]:
+    """A table may hold the user's own columns, but a misspelt tolerance must not pass for one."""
     known = {*_NAME_COLUMNS, *(argument.dest for argument in arguments)}
-    return cases, [column for column in table.columns if column not in known]
+    unused = [column for column in table.columns if column not in known]
+    for column in unused:
+        if meant := difflib.get_close_matches(column, known - set(table.columns), n=1, cutoff=0.85):
+            raise InputError(f"Column {column} is not an option. Is {meant[0]} meant? If not, rename it.")
+    return unused
 
 
 def _folder_names(table: Table) -> list[str]:

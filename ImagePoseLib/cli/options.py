@@ -19,7 +19,8 @@ def add_settings(
         if declared.name in skip:
             continue
         rule, default, needed = declared.metadata, declared.default, declared.name in required
-        remark = "Required." if needed else f"Default: {default} {rule['unit']}".strip() + "."
+        shown = ("no", "yes")[default] if isinstance(default, bool) else f"{default} {rule['unit']}".strip()
+        remark = "Required." if needed else f"Default: {shown}."
         details: dict[str, Any] = {"help": f"{rule['help']} {remark}".replace("%", "%%")}
         if isinstance(default, bool):
             details["action"] = argparse.BooleanOptionalAction

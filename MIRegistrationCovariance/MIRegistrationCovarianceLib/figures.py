@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
 from ImagePoseLib.arrays import Array
@@ -41,12 +42,11 @@ def draw_registration(
 
     coarse = np.array(planes)[:, ::_ERROR_STRIDE, ::_ERROR_STRIDE]
     errors = result.error_95(coarse.reshape(-1, 3)).reshape(coarse.shape[:3])
-    whole = {"origin": "lower", "extent": (0, 1, 0, 1), "interpolation": "bilinear", "vmin": 0}
+    steps = np.arange(0, _PIXELS, _ERROR_STRIDE)
+    levels = np.asarray(MaxNLocator(8).tick_values(errors.min(), errors.max()))
     for panel, grey, error in zip(axes[2], still, errors, strict=True):
-        colours = panel.imshow(error, cmap="viridis", vmax=errors.max(), **whole)
-        panel.imshow(np.zeros_like(grey), cmap="gray", alpha=0.65 * (1 - grey), **whole)
-    legend = figure.colorbar(colours, cax=figure.add_axes((0.68, 0.04, 0.015, 0.27)))
-    legend.set_label("95% error (mm)")
+        panel.imshow(0.7 * grey, cmap="gray", vmin=0, vmax=1, origin="lower")
+        panel.clabel(panel.contour(steps, steps, error, levels, colors="gold", linewidths=1), fmt="%g mm")
 
     for (row, column), panel in np.ndenumerate(axes):
         name, (*_, letters) = list(_PLANES.items())[column]
@@ -85,9 +85,9 @@ def _write_findings(figure: Figure, result: Registration, width: float) -> None:
         *verdict.reasons,
         *verdict.notes,
         f"Largest 95% error {place}: {result.error_95(result.targets).max():.2f} mm.",
-        f"Green: fixed. Magenta: moving. Each view is {width:.0f} mm wide.",
+        f"Green: fixed. Magenta: moving. Views are {width:.0f} mm wide.",
     )
-    text = "\n\n".join(textwrap.fill(paragraph, 52) for paragraph in paragraphs)
+    text = "\n\n".join(textwrap.fill(paragraph, 54) for paragraph in paragraphs)
     figure.text(0.68, 0.91, text, size=9.5, va="top")
     table = "\n".join(["Value +/- standard deviation", *parameter_lines(result)])
-    figure.text(0.77, 0.31, table, family="monospace", size=9.5, va="top")
+    figure.text(0.68, 0.03, table, family="monospace", size=9.5)

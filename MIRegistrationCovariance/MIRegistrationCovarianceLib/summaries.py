@@ -62,9 +62,7 @@ def study_lines(study: Study) -> list[str]:
         lines.append(f"  {kind:6}" + "".join(f"{value:13.3g}" for value in study.t_tests(kind).values()))
     if not dominant.any():
         return [*lines, "The scans' own noise dominates at every level. Raise --largest-noise."]
-    lines.append(
-        f"Predicted over measured deviation, at the {dominant.sum()} levels where added noise dominates:"
-    )
+    lines.append(f"Predicted over measured deviation, where added noise dominates ({dominant.sum()} levels):")
     for kind in PREDICTED_KINDS:
         ratios = study.ratios(kind)[dominant].mean(axis=0)
         lines.append(f"  {kind:6} {ratios.min():.2f} to {ratios.max():.2f} across the parameters")
