@@ -1,0 +1,142 @@
+"""The result in the views: slices, rendering, outlines, the moving frame, the patch map and the plot."""
+
+from collections.abc import Generator
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from FreehandSpeckleTrackingLib import scene
+from FreehandSpeckleTrackingLib.gui import layouts, rendering
+from FreehandSpeckleTrackingLib.gui.frame_view import FrameView
+from FreehandSpeckleTrackingLib.gui.plot_view import showChart
+from FreehandSpeckleTrackingLib.gui.quiet_job import QuietJob
+from FreehandSpeckleTrackingLib.gui.slice_views import ACROSS, ALONG, FROM_ABOVE, SliceView, labelAxes
+from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines, show_outlines
+from FreehandSpeckleTrackingLib.scene.patch_map import PATCH_MAP, draw_patch_map, patch_labels
+from FreehandSpeckleTrackingLib.scene.playback import BROWSER, playing_frame
+from FreehandSpeckleTrackingLib.scene.results import SweepResult
+from ImagePoseLib.gui.views import Caption
+
+
+class DisplaysSection:
+    def __init__(self, panel: Any) -> None:
+        self._panel = panel
+        self.slices = [SliceView(name) for name in layouts.SLICE_VIEWS]
+        self.playback = FrameView(layouts.PLAYBACK_VIEW)
+        self._caption = Caption()
+        self._showing, self._patches = QuietJob(panel), QuietJob(panel)
+        self._request: object = None  # set by showSoon, until it is served
+        self._plotted: Any = None
+        panel.ui.showResultButton.connect("clicked()", self.showSoon)
+
+    def showSoon(self) -> None:
+        """Lay the result out, a step at each turn of the event loop."""
+        self._request = object()
+        self._panel.requestRefresh()
+
+    def showAtOnce(self) -> None:
+        for _step in self._layingOut():
+            pass
+
+    def refresh(self) -> None:
+        panel = self._panel
+        stored, current = panel.outcome.stored, panel.outcome.current
+        if self._request is not None and self._showing.isDue(self._request):
+            self._request = None
+            self._showing.start(lambda _progress: None, lambda _value: self._layingOut())
+        panel.ui.displayControls.enabled = current is not None
+        for volume in scene.result_volumes(slicer.mrmlScene):
+            chosen = volume is panel.parameters.outputVolume
+            show_outlines(volume, chosen and current is not None and panel.parameters.showOutlines)
+            if (display := rendering.renderingOf(volume)) is not None and not self._showing.running:
+                display.SetVisibility(chosen and panel.parameters.showRendering)
+        if self.playback.node is not None:
+            self._refreshViews(stored, current)
+
+    def _layingOut(self) -> Generator[None, None, None]:
+        result = self._panel.outcome.current
+        if result is None:
+            return
+        volume, oriented = result.volume, result.reconstruction.placement is not None
+        slicer.app.layoutManager().setLayout(layouts.RESULT_LAYOUT)
+        yield
+        orientations = zip(
+            self.slices, ("Axial", "Sagittal", "Coronal"), (ACROSS, ALONG, FROM_ABOVE), strict=True
+        )
+        for view, anatomical, axes in orientations:
+            if volume.GetScene() is None:
+                return
+            view.showVolume(volume)
+            labelAxes(view.node, oriented)
+            view.node.SetOrientation(anatomical) if oriented else view.turn(result.first_frame_to_world, axes)
+            view.fit()
+            yield
+        if volume.GetScene() is None:
+            return
+        slicer.app.applicationLogic().GetSelectionNode().SetActiveVolumeID(volume.GetID())
+        outlines = volume.GetNodeReference(OUTLINES) or draw_outlines(
+            volume, result.trajectory, result.first_frame_to_world
+        )
+        show_outlines(volume, self._panel.parameters.showOutlines, rendering.threeDViewNode())
+        outlines.GetDisplayNode().SetVisibility2D(False)
+        rendering.aimCamera(result)
+        rendering.prepareRendering(volume)
+        self.playback.node.AddThreeDViewID(rendering.threeDViewNode().GetID())
+        self.playback.node.SetSliceVisible(True)
+        self.playback.forget()
+        self._plotted = None
+        if (browser := volume.GetNodeReference(BROWSER)) is not None:
+            slicer.modules.sequences.showSequenceBrowser(browser)
+        self._panel.refreshNow()
+
+    def _refreshViews(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+        frame = None if current is None else playing_frame(current.volume, current.options["upside_down"])
+        if frame is None:
+            self.playback.showVolume(None)
+            self.playback.forget()
+        else:
+            self.playback.follow(*frame)
+        self.playback.setCaption("" if frame is None else _("Frame"))
+        self._refreshPatches(current)
+        self._refreshCaptions(stored, current)
+        if slicer.app.layoutManager().layout != layouts.CALIBRATION_LAYOUT:
+            wanted = current and (current.record, self._panel.parameters.plot)
+            if wanted != self._plotted:
+                self._plotted = wanted
+                showChart(current and scene.draw_motion(current.volume, current.reconstruction, wanted[1]))
+
+    def _refreshPatches(self, result: SweepResult | None) -> None:
+        node = None
+        if result is not None and self._panel.parameters.showPatches:
+            node = result.volume.GetNodeReference(PATCH_MAP)
+            if node is None and self._patches.isDue(result.record):
+                path, toWorld = result.trajectory, result.first_frame_to_world
+                self._patches.start(
+                    lambda _progress: patch_labels(path, toWorld),
+                    lambda labels: draw_patch_map(result.volume, labels),
+                )
+        else:
+            self._patches.cancel()
+        maps = [volume.GetNodeReferenceID(PATCH_MAP) for volume in scene.result_volumes(slicer.mrmlScene)]
+        for view in self.slices:
+            if node is not None:
+                view.layers.SetLabelVolumeID(node.GetID())
+                view.layers.SetLabelOpacity(0.35)
+            elif view.layers.GetLabelVolumeID() in maps:  # a label map of the user's stays
+                view.layers.SetLabelVolumeID(None)
+
+    def _refreshCaptions(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+        """Screenshots travel without the panel, so the views themselves say what not to trust."""
+        marks = []
+        if stored is not None and stored.reconstruction.placement is None:
+            marks.append(_("Not patient-oriented"))
+        if stored is not None and not (current and current.trajectory.verdict.reliable):
+            marks.append(_("UNRELIABLE") if current else _("OUT OF DATE"))
+        titles = _("Across the sweep"), _("Along the sweep"), _("Parallel to the skin")
+        if stored is not None and stored.reconstruction.placement is not None:
+            titles = _("Axial"), _("Sagittal"), _("Coronal")
+        for view, title in zip(self.slices, titles, strict=True):
+            showsIt = stored is not None and view.layers.GetBackgroundVolumeID() == stored.volume.GetID()
+            view.setCaption("\n".join([title, *marks]) if showsIt else "")
+        self._caption.show("\n".join(marks), [rendering.threeDView()])

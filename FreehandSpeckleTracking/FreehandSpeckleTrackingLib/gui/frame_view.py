@@ -1,0 +1,36 @@
+"""A slice view that stays on a frame, upright, wherever a transform takes it."""
+
+from typing import Any
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.gui.slice_views import SliceView, labelAxes
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.rigid import transform_points
+
+
+class FrameView(SliceView):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._aim: Any = None
+
+    def follow(self, volume: Any, pixelToWorld: Array, size: tuple[int, int]) -> None:
+        """Call it whenever the frame may have moved. The user's zoom and pan stay while it has not."""
+        if self.node is None:
+            return
+        centre = transform_points(pixelToWorld, [*(np.array(size) - 1) / 2, 0])
+        if self._aim is None or self._aim[0] is not volume:
+            self.showVolume(volume)
+            self.layers.SetLabelVolumeID(None)
+            self.layers.SetDoPropagateVolumeSelection(False)
+            labelAxes(self.node, False)
+            self.turn(pixelToWorld, centre=centre)
+            self.fit()
+        elif np.array_equal(self._aim[1], pixelToWorld):
+            return
+        self.turn(pixelToWorld, centre=centre)
+        self._aim = volume, pixelToWorld
+
+    def forget(self) -> None:
+        """The next `follow` fits the frame afresh."""
+        self._aim = None

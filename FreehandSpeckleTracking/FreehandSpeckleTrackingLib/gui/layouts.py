@@ -1,0 +1,35 @@
+"""The module's layouts. Their views are its own, so the usual ones keep their patient's R, A and S."""
+
+from ImagePoseLib.gui.views import addLayout
+
+FRAMES_LAYOUT, RESULT_LAYOUT, CALIBRATION_LAYOUT = 7310, 7311, 7312
+INPUT_VIEW, PLAYBACK_VIEW, THREE_D_VIEW, PLOT_VIEW = "SweepInput", "SweepPlayback", "Sweep3D", "SweepPlot"
+SLICE_VIEWS = ("SweepAcross", "SweepAlong", "SweepTop")
+
+
+def addLayouts() -> None:
+    # Each frame view has a group to itself, or jumping to a point would take it off its frame.
+    frames = _view("vtkMRMLSliceNode", INPUT_VIEW, "F", "#8C8C8C", 7310)
+    playback = _view("vtkMRMLSliceNode", PLAYBACK_VIEW, "F", "#8C8C8C", 7311)
+    threeD = _view("vtkMRMLViewNode", THREE_D_VIEW, "3D", "#7483E9", 0)
+    plot = _view("vtkMRMLPlotViewNode", PLOT_VIEW, "P", "#1BC6CF", 0)
+    slices = [
+        _view("vtkMRMLSliceNode", tag, label, colour, 0)
+        for tag, label, colour in zip(SLICE_VIEWS, "RYG", ("#F34A33", "#EDD54C", "#6EB04B"), strict=True)
+    ]
+    addLayout(FRAMES_LAYOUT, _rows([frames]))
+    addLayout(CALIBRATION_LAYOUT, _rows([frames, plot]))
+    addLayout(RESULT_LAYOUT, _rows([playback, threeD, plot], slices))
+
+
+def _rows(*rows: list[str]) -> str:
+    items = (f'<item><layout type="horizontal">{"".join(row)}</layout></item>' for row in rows)
+    return f'<layout type="vertical">{"".join(items)}</layout>'
+
+
+def _view(className: str, tag: str, label: str, colour: str, group: int) -> str:
+    properties = {"viewlabel": label, "viewcolor": colour, "viewgroup": group}
+    inner = (
+        f'<property name="{name}" action="default">{value}</property>' for name, value in properties.items()
+    )
+    return f'<item><view class="{className}" singletontag="{tag}">{"".join(inner)}</view></item>'

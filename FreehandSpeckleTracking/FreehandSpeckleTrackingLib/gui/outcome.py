@@ -1,0 +1,82 @@
+"""The verdict, which is withdrawn when the scene or the panel no longer matches the result."""
+
+from typing import Any
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from FreehandSpeckleTrackingLib import scene
+from FreehandSpeckleTrackingLib.gui.parameters import chosenPlacement, reconstructionOptions
+from FreehandSpeckleTrackingLib.reconstruction import describe
+from FreehandSpeckleTrackingLib.scene.reconstructing import text_checksum
+from FreehandSpeckleTrackingLib.scene.results import SWEEP, TRACKER, SweepResult
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.gui.message_box import MessageBox
+
+
+class OutcomeSection:
+    """After `refresh`, `stored` is the chosen volume's result, and so is `current` if it still holds."""
+
+    def __init__(self, panel: Any) -> None:
+        self._panel = panel
+        self.verdict = MessageBox(panel.ui.verdictBox)
+        self.stored: SweepResult | None = None
+        self.current: SweepResult | None = None
+
+    def refresh(self) -> None:
+        volume = self._panel.parameters.outputVolume
+        self.stored = self.current = None
+        self._panel.ui.resultSection.visible = volume is not None
+        if volume is None:
+            self.verdict.clear()
+            return
+        try:
+            self.stored = scene.SweepResult(volume)
+            reason = self.stored.why_withdrawn() or self._otherChoices(self.stored)
+        except InputError as error:
+            reason = str(error)
+        if reason or self.stored is None:
+            advice = _("Undo that, or press Reconstruct. Do not measure on this volume until then.")
+            self.verdict.show("warning", _("The result is out of date"), [f"{reason} {advice}"])
+        else:
+            self.current = self.stored
+            self._showVerdict(self.stored)
+
+    def _otherChoices(self, result: SweepResult) -> str | None:
+        parameters, volume = self._panel.parameters, result.volume
+        if parameters.sweep is None:
+            return None
+        if volume.GetNodeReference(SWEEP) is not parameters.describedSweep:
+            return _("This volume was made from another sweep.")
+        calibration = parameters.calibration
+        if (
+            calibration
+            and text_checksum(calibration) != result.reconstruction.settings["calibration_checksum"]
+        ):
+            return _("Another calibration was chosen.")
+        same = (
+            reconstructionOptions(parameters) == result.options
+            and chosenPlacement(parameters) == result.reconstruction.placement
+            and parameters.tracker is volume.GetNodeReference(TRACKER)
+        )
+        return None if same else _("The settings were changed.")
+
+    def _showVerdict(self, result: SweepResult) -> None:
+        path, reconstruction = result.trajectory, result.reconstruction
+        if path.verdict.reliable:
+            share = 100 * (path.length.interval[1] - path.length.value) / path.length.value
+            headline = _("Reliable: lengths along the sweep are good to about {share:.0f}%").format(
+                share=share
+            )
+        else:
+            headline = _("Unreliable: do not measure on this volume")
+        figures = _("The probe travelled {length}. Expect errors of position up to {error:.1f} mm.").format(
+            length=describe(path.length, "mm"), error=np.nanmax(path.frame_error)
+        )
+        placed = reconstruction.frames[path.placed]
+        if not path.placed.all():
+            part = _("The volume holds only frames {first} to {last}.")
+            figures += " " + part.format(first=placed[0], last=placed[-1])
+        unoriented = _("Not patient-oriented: give the probe's placement to turn it to the patient.")
+        orientation = reconstruction.orientation if reconstruction.placement else unoriented
+        self.verdict.showVerdict(path.verdict, headline, [figures, orientation])

@@ -1,0 +1,63 @@
+"""The module's slice views, turned to a frame's axes."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+from slicer.util import updateVTKMatrixFromArray
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.gui.views import Caption
+
+# Columns: the frame's axes that run to the right, up and out of the screen.
+ACROSS = np.array([[1, 0, 0], [0, -1, 0], [0, 0, -1]])
+ALONG = np.array([[0, 0, 1], [0, -1, 0], [1, 0, 0]])
+FROM_ABOVE = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+_PATIENT_LABELS, _PLAIN_LABELS = "LRPAIS", ("-X", "X", "-Y", "Y", "-Z", "Z")
+
+
+class SliceView:
+    """It exists once a layout that holds it has been shown; until then `node` is None."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._caption = Caption()
+
+    @property
+    def widget(self) -> Any:
+        manager = slicer.app.layoutManager()
+        return manager.sliceWidget(self._name) if manager and self._name in manager.sliceViewNames() else None
+
+    @property
+    def node(self) -> Any:
+        return self.widget and self.widget.mrmlSliceNode()
+
+    @property
+    def layers(self) -> Any:
+        return self.widget.mrmlSliceCompositeNode()
+
+    def setCaption(self, text: str) -> None:
+        if self.widget is not None:
+            self._caption.show(text, [self.widget.sliceView()])
+
+    def showVolume(self, volume: Any) -> None:
+        self.layers.SetBackgroundVolumeID(volume and volume.GetID())
+        self.layers.SetForegroundVolumeID(None)
+
+    def turn(self, frameToWorld: Array, axes: Array = ACROSS, centre: Array | None = None) -> None:
+        """`frameToWorld` may scale the frame's axes."""
+        across, down = (axis / np.linalg.norm(axis) for axis in frameToWorld[:3, :2].T)
+        sliceToWorld = np.eye(4)
+        sliceToWorld[:3, :3] = np.column_stack([across, down, np.cross(across, down)]) @ axes
+        sliceToWorld[:3, 3] = frameToWorld[:3, 3] if centre is None else centre
+        updateVTKMatrixFromArray(self.node.GetSliceToRAS(), sliceToWorld)
+        self.node.UpdateMatrices()
+
+    def fit(self) -> None:
+        self.widget.sliceLogic().FitSliceToBackground()
+
+
+def labelAxes(viewNode: Any, patientOriented: bool) -> None:
+    """The labels appear on the slice sliders, in the Data Probe and in 3D."""
+    for index, label in enumerate(_PATIENT_LABELS if patientOriented else _PLAIN_LABELS):
+        viewNode.SetAxisLabel(index, label)

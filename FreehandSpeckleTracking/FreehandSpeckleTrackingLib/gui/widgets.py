@@ -1,0 +1,37 @@
+"""Small helpers for the panel's widgets."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import slicer
+
+from ImagePoseLib.scene.nodes import nodes_of_class
+
+
+@contextmanager
+def quietly(*widgets: Any) -> Iterator[None]:
+    """Fill widgets without its being taken for the user's doing."""
+    before = [widget.blockSignals(True) for widget in widgets]
+    try:
+        yield
+    finally:
+        for widget, blocked in zip(widgets, before, strict=True):
+            widget.blockSignals(blocked)
+
+
+def offerOnly(selector: Any, suits: Callable[[Any], bool]) -> None:
+    """Hide the nodes that do not suit from a node selector, unless one is chosen already."""
+    nodes = (node for kind in selector.nodeTypes for node in nodes_of_class(slicer.mrmlScene, kind))
+    hidden = [node.GetID() for node in nodes if node is not selector.currentNode() and not suits(node)]
+    model = selector.sortFilterProxyModel()
+    if list(model.hiddenNodeIDs) != hidden:
+        model.hiddenNodeIDs = hidden
+
+
+def startPlacing(markup: Any) -> None:
+    """The next clicks in a view place the markup's points."""
+    selection = slicer.app.applicationLogic().GetSelectionNode()
+    selection.SetReferenceActivePlaceNodeClassName(markup.GetClassName())
+    selection.SetActivePlaceNodeID(markup.GetID())
+    slicer.app.applicationLogic().GetInteractionNode().SwitchToSinglePlaceMode()
