@@ -22,7 +22,9 @@ def bound_information(fit: Fit, scans: tuple[Scan, Scan]) -> Array:
     drawn = fit.objective.samples
     chosen = drawn[:: int(np.ceil(len(drawn) / _MOST_POINTS))]
     centres = map_points(anchor.to_ras, np.rint(map_points(anchor.from_ras, chosen.points)))
-    voxels = Objective.of(anchor, other, Samples(centres, chosen.volumes), fit.pose, fit.objective.dof, _BINS)
+    voxels = Objective.of(
+        (anchor, other), Samples(centres, chosen.volumes), fit.pose, fit.objective.dof, _BINS
+    )
     unsmoothed = voxels.at(fit.pose)
     rows, columns = voxels.windows
     joint = rows.T @ unsmoothed.histogram.joint @ (columns / columns.sum(axis=1, keepdims=True))

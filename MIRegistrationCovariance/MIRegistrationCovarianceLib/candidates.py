@@ -1,5 +1,6 @@
 """Local optima from the start and from the search, and the choice between them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +39,10 @@ def separation(pair: Pair, first: Pose, second: Pose) -> float:
     return float(rms_distance(first.anchor_to_other, second.anchor_to_other, points))
 
 
-def find_candidates(pair: Pair, start: Pose, dof: int, search: bool, progress: Progress) -> list[Candidate]:
-    """Distinct optima, the winner first."""
+def find_candidates(
+    pair: Pair, start: Pose, dof: int, search: bool, progress: Progress, hints: Iterable[Array] = ()
+) -> list[Candidate]:
+    """Distinct optima, the winner first. `hints` are more `moving_to_fixed` guesses for the search."""
     found: list[Candidate] = []
 
     def is_new(pose: Pose) -> bool:
@@ -51,19 +54,18 @@ def find_candidates(pair: Pair, start: Pose, dof: int, search: bool, progress: P
             # A pose near the start gives way only to one that it is no rival to.
             found.sort(key=lambda one: -one.evidence / (RIVAL_SHARE if one.near_start else 1))
 
-    def descend(pose: Pose) -> None:
-        if is_new(pose) and (fit := pair.fit_coarse(pose)):
-            refine(fit.pose)
-
     def follow(poses: Array, merits: Array, most: int, report: Progress) -> None:
         for number, matrix in enumerate(poses[merits >= min(_CONTENDER_SHARE * merits[0], merits[0])][:most]):
             report(number / most, "Comparing poses")
-            descend(start.placed(matrix))
+            refine(start.placed(matrix))
 
-    descend(start)
+    if coarse := pair.fit_coarse(start):
+        refine(coarse.pose)
     if not _is_settled(found, _WIDER_SEARCHES[0][0]):
         refine(start)  # the coarse level may have led a good start astray
     if search:
+        for matrix in hints:
+            refine(pair.pose(matrix))
         searching = Search(pair, start.anchor_to_other)
         follow(*searching.centred(stage(progress, 0.05, 0.1)), 4, stage(progress, 0.1, 0.2))
         for number, (detail, starts, most) in enumerate(_WIDER_SEARCHES):

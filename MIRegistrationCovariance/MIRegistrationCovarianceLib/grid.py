@@ -8,7 +8,7 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 
 _STEP_PER_SIGMA = 1.5  # coarser voxels than this would alias
-_TILE = 24  # rows of a banded matrix in one BLAS call
+_NEGLIGIBLE_BLUR = 0.03  # voxels²; always left out, so that nothing jumps where smoothing sets in
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,8 @@ class Grid:
 
 def _gaussian_operator(length: int, variance: float, thin: bool) -> tuple[Array | None, float, float]:
     """The matrix that adds `variance` (voxels²) of resolution, its output's step and its own variance."""
-    if variance < 0.02:
+    variance -= _NEGLIGIBLE_BLUR
+    if variance <= 0:
         return None, 1.0, 0.0
     # Wider voxels blur too when interpolated, so the kernel has less to add.
     step = np.sqrt((variance + 1 / 6) / (1 / _STEP_PER_SIGMA**2 + 1 / 6))
@@ -76,21 +77,41 @@ def _gaussian_operator(length: int, variance: float, thin: bool) -> tuple[Array 
 
 def apply_operators(values: Array, operators: tuple[Array | None, ...]) -> Array:
     """Multiply the i, j and k axes by banded matrices. BLAS does this several times faster than a filter."""
-    for axis, operator in enumerate(operators[::-1]):
-        if operator is None:
-            continue
-        shape = (*values.shape[:axis], len(operator), *values.shape[axis + 1 :])
-        before = int(np.prod(shape[:axis]))
-        source = values.reshape(before, operator.shape[1], -1)
-        output = np.empty((before, len(operator), source.shape[2]), np.float32)
-        tile = _TILE * (3 if axis == 2 else 1)
-        for start in range(0, len(operator), tile):
-            rows = slice(start, start + tile)
-            used = np.flatnonzero(operator[rows].any(axis=0))
-            band = slice(used[0], used[-1] + 1)
-            if axis == 2:
-                np.matmul(source[:, band, 0], operator[rows, band].T, out=output[:, rows, 0])
-            else:
-                np.matmul(operator[rows, band], source[:, band], out=output[:, rows])
-        values = output.reshape(shape)
-    return values
+    if all(operator is None for operator in operators):
+        return values
+    along_i, along_j, along_k = operators
+    depth, rows, columns = (
+        length if operator is None else len(operator)
+        for length, operator in zip(values.shape, operators[::-1], strict=True)
+    )
+    i_tiles, j_tiles = _tiles(along_i, 16), _tiles(along_j, 8)
+    output = np.empty((depth, rows, columns), np.float32)
+    # A few slices at a time go through all three axes while they are in the cache.
+    for part, band, matrix in _tiles(np.eye(depth) if along_k is None else along_k, 6):
+        slab = values[band]
+        if along_k is not None:
+            slab = (matrix @ slab.transpose(1, 0, 2)).transpose(1, 0, 2)
+        if j_tiles:
+            source, slab = slab, np.empty((len(slab), rows, slab.shape[2]), np.float32)
+            for to, among, weights in j_tiles:
+                np.matmul(weights, source[:, among], out=slab[:, to])
+        if i_tiles:
+            source, lines = slab.reshape(-1, slab.shape[2]), output[part].reshape(-1, columns)
+            for to, among, weights in i_tiles:
+                np.matmul(source[:, among], weights.T, out=lines[:, to])
+        else:
+            output[part] = slab
+    return output
+
+
+def _tiles(operator: Array | None, height: int) -> list[tuple[slice, slice, Array]]:
+    """The rows, columns and values of dense blocks that cover a banded matrix."""
+    if operator is None:
+        return []
+    used = operator != 0
+    firsts, stops = used.argmax(axis=1).tolist(), (used.shape[1] - used[:, ::-1].argmax(axis=1)).tolist()
+    parts = [slice(start, start + height) for start in range(0, len(operator), height)]
+    bands = [slice(min(firsts[part]), max(stops[part])) for part in parts]
+    return [
+        (part, band, np.asfortranarray(operator[part, band])) for part, band in zip(parts, bands, strict=True)
+    ]

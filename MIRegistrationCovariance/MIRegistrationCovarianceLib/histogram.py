@@ -7,6 +7,7 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 
 CELLS = 128  # values are counted on this fine, even scale, then pooled into bins
+_BIN_PER_NOISE = 1.5
 _KERNEL_WIDTH = 0.75  # bins
 
 
@@ -15,12 +16,12 @@ def to_cells(values: Array) -> Array:
     return values * np.float32(CELLS - 1.02) + np.float32(0.01)
 
 
-def parzen_windows(values: Array, bins: int) -> Array:
-    """(bins, CELLS) shares of each cell in each bin. Bins are narrower where values are common."""
+def parzen_windows(values: Array, bins: int, noise: float) -> Array:
+    """(bins, CELLS) shares of each cell in each bin. Bins narrow where values are common, down to the noise."""
     cells = np.arange(CELLS)
     counts = np.bincount(np.rint(to_cells(values)).astype(np.intp), minlength=CELLS)
     density = np.sqrt(np.exp(-(((cells - cells[:, None]) / 4) ** 2) / 2) @ counts)
-    density = np.minimum(density / density.sum() * (bins - 1), 0.8)
+    density = np.minimum(density / density.sum() * (bins - 1), 1 / max(_BIN_PER_NOISE * noise * CELLS, 1.25))
     places = np.cumsum(density) - density / 2
     windows = np.exp(-(((places - np.linspace(0, places[-1], bins)[:, None]) / _KERNEL_WIDTH) ** 2) / 2)
     return windows / windows.sum(axis=0)
@@ -51,6 +52,19 @@ class Histogram:
         mixed = joint + 1e-3 * independent
         pointwise = windows[0].T @ ratios @ windows[1]
         return cls(joint, float((mixed * ratios).sum()), pointwise, places)
+
+    def responses(self, changes: Array, windows: tuple[Array, Array]) -> Array:
+        """(2, m, n): how the slopes by the anchor's and the other's value follow the histogram's change,
+        under (m, n) weighted changes of the other's values."""
+        moved = np.array([np.bincount(self.places, change, CELLS**2) for change in changes])
+        shifts = np.diff(windows[1], axis=1, append=windows[1][:, -1:]) * (CELLS - 1.02)
+        joint = windows[0] @ moved.reshape(-1, CELLS, CELLS) @ shifts.T
+        columns = self.joint.sum(axis=0) + 1e-30
+        ratios = joint / (self.joint + 1e-3 * np.outer(self.joint.sum(axis=1), columns) + 1e-30)
+        ratios -= joint.sum(axis=1, keepdims=True) / columns
+        by_anchor = np.gradient(windows[0], axis=1).T * (CELLS - 1.02) @ ratios @ windows[1]
+        tables = np.array([by_anchor, windows[0].T @ ratios @ shifts], np.float32)
+        return tables.reshape(2, len(changes), -1).take(self.places, axis=2)
 
     def slopes(self, by_anchor: int = 0, by_other: int = 1) -> Array:
         """A derivative of `pointwise` at each sample, by values in 0..1."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 
-_SURVEYED = 50_000
+_SURVEYED = 30_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ def noise_deviation(values: Array, indices: Array) -> float:
     """
     orders = np.minimum(np.array(values.shape) - 1, 2)
     corners = np.clip(np.rint(indices[::-1]) - 1, 0, (values.shape - orders - 1)[:, None]).astype(np.intp)
-    blocks = np.lib.stride_tricks.sliding_window_view(values, tuple(orders + 1))[tuple(corners)]
+    offsets = np.ravel_multi_index(tuple(np.indices(orders + 1).reshape(3, -1)), values.shape)
+    blocks = values.take(offsets[:, None] + np.ravel_multi_index(tuple(corners), values.shape))
     kernel = np.einsum("k,j,i->kji", *([1, -2, 1] if order == 2 else [1, -1] for order in orders)).ravel()
-    blocks = blocks.reshape(len(blocks), -1)
-    varied = blocks[blocks.min(axis=1) < blocks.max(axis=1)]
+    varied = (kernel @ blocks)[blocks.min(axis=0) < blocks.max(axis=0)]
     if not len(varied):
         return 0.0
-    return float(np.median(np.abs(varied @ kernel)) / (0.6745 * np.linalg.norm(kernel)))
+    return float(np.median(np.abs(varied)) / (0.6745 * np.linalg.norm(kernel)))

@@ -1,6 +1,7 @@
 """Small changes to a pose, about a point inside the anatomy, where they are nearly independent."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,15 +20,15 @@ class Pose:
     anchor_is_fixed: bool
     pivot: Array  # in the anchor's space
 
-    @property
+    @cached_property
     def anchor_to_other(self) -> Array:
         return np.linalg.inv(self.moving_to_fixed) if self.anchor_is_fixed else self.moving_to_fixed
 
-    @property
+    @cached_property
     def anchor_to_fixed(self) -> Array:
         return np.eye(4) if self.anchor_is_fixed else self.moving_to_fixed
 
-    @property
+    @cached_property
     def scales(self) -> Array:
         return np.linalg.norm(self.moving_to_fixed[:3, :3], axis=0)
 
@@ -40,7 +41,7 @@ class Pose:
         axes = (self.moving_to_fixed[:3, :3] / self.scales).T
         fields = np.zeros((9, 4, 4))
         fields[3:6, :3, :3], fields[6:, :3, :3] = _TURNS, axes[:, :, None] * axes[:, None, :]
-        fields[:, :3, 3] = np.eye(9, 3) - fields[:, :3, :3] @ self._fixed_pivot()
+        fields[:, :3, 3] = np.eye(9, 3) - fields[:, :3, :3] @ self._fixed_pivot
         return fields[:dof]
 
     def derivatives(self, dof: int) -> Array:
@@ -55,9 +56,10 @@ class Pose:
             axes = self.moving_to_fixed[:3, :3] / self.scales
             factors = np.clip(self.scales * np.exp(step[6:]), *SCALE_LIMITS) / self.scales
             change[:3, :3] = change[:3, :3] @ (axes * factors) @ axes.T
-        pivot = self._fixed_pivot()
+        pivot = self._fixed_pivot
         change[:3, 3] += pivot - change[:3, :3] @ pivot
         return replace(self, moving_to_fixed=change @ self.moving_to_fixed)
 
+    @cached_property
     def _fixed_pivot(self) -> Array:
         return self.anchor_to_fixed[:3] @ np.append(self.pivot, 1)

@@ -13,7 +13,7 @@ from MIRegistrationCovarianceLib.objective import Fit
 # Voxels are wound onto a ring, so the cost does not grow with the volume. Two voxels share a place only
 # if they are over 30 apart, in no special direction, where their effects on the score are unrelated.
 _RING = 2**15
-_STRIDES = np.array([1, 1_073, 7_465])
+_STRIDES = np.array([1, 6_116, 21_423])
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
@@ -78,7 +78,10 @@ def score_noise(fit: Fit, deviations: tuple[float, float], seed: int) -> Array:
 
     def propagated(slopes: Array, gradients: Array) -> Array:
         along = fit.along_steps(gradients)
-        return anchor.covariance([mixed * along]) + other.covariance([bend * along, *(slopes * motions)])
+        # The histogram follows the noise, and so takes up part of its pull.
+        follows = histogram.responses(along * objective.weights, objective.windows) * objective.weights
+        of_anchor = anchor.covariance([mixed * along + follows[0]])
+        return of_anchor + other.covariance([bend * along + follows[1], *(slopes * motions)])
 
     first_order = propagated(slope, fit.gradients)
     # The slopes and gradients above are noisy themselves, so products of two noises were counted from

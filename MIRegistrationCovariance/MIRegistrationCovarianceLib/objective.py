@@ -39,16 +39,20 @@ class Objective:
     gains: Array | None = None  # (2, n): factors on the anchor's and the other's values
 
     @classmethod
-    def of(cls, anchor: Grid, other: Grid, samples: Samples, pose: Pose, dof: int, bins: int) -> "Objective":
+    def of(
+        cls,
+        grids: tuple[Grid, Grid],
+        samples: Samples,
+        pose: Pose,
+        dof: int,
+        bins: int,
+        noises: tuple[float, float] = (0, 0),
+    ) -> "Objective":
+        anchor, other = grids
         values, gradients = read(anchor, np.eye(4), samples.points)
         others = read(other, pose.anchor_to_other, samples.points[:, :: 1 + len(samples) // 8_000])[0]
-        windows = parzen_windows(values, bins), parzen_windows(others, bins)
+        windows = parzen_windows(values, bins, noises[0]), parzen_windows(others, bins, noises[1])
         return cls(anchor, other, samples, dof, windows, values, gradients)
-
-    def thinned(self, step: int) -> "Objective":
-        """Over every `step`th point, before any gains."""
-        values, gradients = self.values[::step].copy(), self.gradients[:, ::step].copy()
-        return replace(self, samples=self.samples[::step], values=values, gradients=gradients)
 
     def with_gains(self, gains: Array) -> "Objective":
         values, gradients = _amplified(self.values, self.gradients, gains[0])
@@ -72,7 +76,10 @@ class Objective:
         return np.rint(to_cells(self.values)).astype(np.intp) * CELLS
 
     def at(self, pose: Pose) -> "Fit":
-        values, gradients = read(self.other, pose.anchor_to_other, self.samples.points)
+        return self.fitted(pose, *read(self.other, pose.anchor_to_other, self.samples.points))
+
+    def fitted(self, pose: Pose, values: Array, gradients: Array) -> "Fit":
+        """The fit, given what was read in the other at this pose."""
         if self.gains is not None:
             values, gradients = _amplified(values, gradients, self.gains[1])
         return Fit(
@@ -112,13 +119,13 @@ class Fit:
     @cached_property
     def score(self) -> Array:
         """The gradient of the information by the steps."""
-        return np.tensordot(self.derivatives, self.forces @ self.objective.homogeneous.T)
+        return self.derivatives.reshape(-1, 12) @ (self.forces @ self.objective.homogeneous.T).ravel()
 
     @cached_property
     def metric(self) -> Array:
         """The matrix whose quadratic form is a step's mean squared displacement, mm²."""
         fields = self.pose.derivatives(self.objective.dof)[:, :3]
-        return np.einsum("pia,ab,qib->pq", fields, self.objective.moments, fields)
+        return (fields @ self.objective.moments).reshape(-1, 12) @ fields.reshape(-1, 12).T
 
     def along_steps(self, vectors: Array) -> Array:
         """(dof, n): the product of (3, n) per-voxel vectors with each point's motion under each step."""

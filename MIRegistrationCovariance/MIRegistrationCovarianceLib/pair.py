@@ -1,5 +1,6 @@
 """Two scans at the resolutions that the registration passes through."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,12 @@ from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.motion import Pose
 from MIRegistrationCovarianceLib.objective import Fit, Objective, read
 from MIRegistrationCovarianceLib.optimiser import maximise
-from MIRegistrationCovarianceLib.resolution import fine_resolution, grid_locks, quiet_resolution
+from MIRegistrationCovarianceLib.resolution import (
+    fine_resolution,
+    grid_locks,
+    kept_variance,
+    quiet_resolution,
+)
 from MIRegistrationCovarianceLib.sampling import Sampler, Samples
 from MIRegistrationCovarianceLib.scan import Scan
 from MIRegistrationCovarianceLib.shading import without_shading
@@ -21,18 +27,25 @@ from MIRegistrationCovarianceLib.shading import without_shading
 FEWEST_POINTS = 100
 _COARSE_DETAILS = 28  # the coarse blur is the region's width over this
 _MIDDLE_PER_COARSE = 0.4
-_SHADE = 1
-_SHB = 30
-_FINE_POINTS = 45_000
-_FINE_BINS = 40
+_FINE_POINTS = (16_000, 40_000)
 
 Grids = tuple[Grid, Grid]
+
+
+@dataclass(frozen=True)
+class _Level:
+    grids: Grids
+    samples: Samples
+    bins: int
+    reach: float  # mm over which the information is roughly quadratic
+    noises: tuple[float, float] = (0, 0)
+    is_last: bool = False
 
 
 class Pair:
     """Points are drawn in the anchor, which is the scan with the smaller region, and read in the other.
 
-    As the roles do not depend on which scan is fixed, swapping the two only inverts the result.
+    Unless the two are of one size, swapping fixed and moving therefore only inverts the result.
     """
 
     def __init__(self, fixed: Scan, moving: Scan, seed: int) -> None:
@@ -66,16 +79,22 @@ class Pair:
         return float(self.scans[1].allows(points, self.middle[1], -0.5, 0.5).mean())
 
     def fit_coarse(self, pose: Pose) -> Fit | None:
-        return self._fit(self.coarse, self.middle_samples[::3], pose, 6, 16, self.coarse_blur, 1.0)
+        level = _Level(self.coarse, self.middle_samples[::3], 16, self.coarse_blur)
+        return self._fit(level, pose, 6)
 
     def fit_middle(self, pose: Pose, dof: int) -> Fit | None:
-        return self._fit(self.middle, self.middle_samples, pose, dof, 24, self.middle_blur, 1.0)
+        return self._fit(_Level(self.middle, self.middle_samples, 24, self.middle_blur), pose, dof)
 
     def fit_fine(self, pose: Pose, dof: int) -> Fit | None:
-        grids = self._fine(pose)
-        count = np.clip(min(grid.values.size for grid in grids) / 3, 20_000, _FINE_POINTS)
+        noises = self.noise(pose)
+        grids = self._fine(pose, noises)
+        first, second = (
+            noise * np.sqrt(kept_variance(scan.grid, grid.resolution))
+            for noise, scan, grid in zip(noises, self.scans, grids, strict=True)
+        )
+        count = np.clip(min(grid.values.size for grid in grids) / 3, *_FINE_POINTS)
         samples = self.sampler.draw(count / max(self.overlap(pose), 0.25))
-        return self._fit(grids, samples, pose, dof, _FINE_BINS, self.middle_blur / 2, 0.1)
+        return self._fit(_Level(grids, samples, 40, self.middle_blur / 2, (first, second), True), pose, dof)
 
     def noise(self, pose: Pose) -> tuple[float, float]:
         """The deviation of the noise in each scan's grid, near the structure that they share."""
@@ -90,14 +109,14 @@ class Pair:
         grids = self.scans[0].grid, self.scans[1].grid
         return grid_locks(grids, pose.anchor_to_other, self.middle_samples.points[:, ::2])
 
-    def _fine(self, pose: Pose) -> Grids:
+    def _fine(self, pose: Pose, noises: tuple[float, float]) -> Grids:
         grids, forward = [scan.grid for scan in self.scans], pose.anchor_to_other
         points = self.middle_samples.points[:, ::4].copy()
         gradients = [
             read(grid, matrix, points)[1] / grid.spacing[:, None]
             for grid, matrix in zip(self.middle, (np.eye(4), forward), strict=True)
         ]
-        least = min(max(map(quiet_resolution, grids, self.noise(pose), gradients)), self.middle_blur**2)
+        least = min(max(map(quiet_resolution, grids, noises, gradients)), self.middle_blur**2)
         to_partners = forward, np.linalg.inv(forward)
         resolutions = map(fine_resolution, grids, grids[::-1], to_partners, (least, least), self.locks(pose))
         return self._smoothed(grids, list(resolutions))
@@ -107,19 +126,20 @@ class Pair:
         first, second = thread_map(lambda which: grids[which].smoothed(resolutions[which]), (0, 1))
         return first, second
 
-    def _fit(
-        self, grids: Grids, samples: Samples, pose: Pose, dof: int, bins: int, reach: float, precision: float
-    ) -> Fit | None:
+    def _fit(self, level: _Level, pose: Pose, dof: int) -> Fit | None:
         """The nearest optimum, or None if the scans come apart. A long move chooses its points afresh."""
         for _ in range(3):
-            shared = samples[self._shared(grids, samples, pose)]
+            shared = level.samples[self._shared(level.grids, level.samples, pose)]
             if len(shared) < FEWEST_POINTS:
                 return None
-            fit = Objective.of(*grids, shared, pose, dof, bins).at(pose)
-            fit = maximise(without_shading(fit) if _SHADE and bins >= _SHB else fit, 2 * reach, precision)
+            objective = Objective.of(level.grids, shared, pose, dof, level.bins, level.noises)
+            if level.is_last:
+                fit = maximise(without_shading(objective, pose), 2 * level.reach, 0.1)
+            else:
+                fit = maximise(objective.at(pose), 2 * level.reach, 1.0, 20)
             change = (fit.pose.anchor_to_other - pose.anchor_to_other)[:3]
             pose = fit.pose
-            if np.trace(change @ fit.objective.moments @ change.T) < (1.5 * reach) ** 2:
+            if np.trace(change @ fit.objective.moments @ change.T) < (1.5 * level.reach) ** 2:
                 break
         return fit
 
@@ -127,12 +147,12 @@ class Pair:
         shared = np.ones(len(samples), bool)
         for scan, grid, matrix in zip(self.scans, grids, (np.eye(4), pose.anchor_to_other), strict=True):
             # Near an edge the smoothing is one-sided, which shifts the anatomy.
-            margin = np.minimum(1.5 * np.sqrt(grid.blur - scan.grid.blur) / grid.spacing, (grid.size - 1) / 5)
+            added = np.sqrt(grid.blur - scan.grid.blur) / grid.spacing
+            margin = np.min([1.5 * added, 4 * added**2, (grid.size - 1) / 5], axis=0)
             shared &= scan.allows(map_points(matrix, samples.points), grid, margin, 0.97)
         return shared
 
 
 def _rank(scan: Scan) -> tuple[float, ...]:
     # Rounded, so that a header's rounding errors do not decide.
-    volumes = np.round(np.log([scan.region_volume, 1 / scan.voxel_volume]), 3)
-    return (*volumes, scan.grid.values.ravel()[::97].mean())
+    return tuple(np.round(np.log([scan.region_volume, 1 / scan.voxel_volume]), 3))

@@ -55,7 +55,13 @@ def register(
     pair = prepare_pair(fixed, moving, fixed_mask, moving_mask, chosen.seed)
     start = pair.pose(_starting_matrix(initial, moving, chosen.dof))
     report(0.2, "Aligning coarsely")
-    candidates = find_candidates(pair, start, chosen.dof, chosen.search, stage(progress, 0.2, 0.55))
+    hints = []
+    if chosen.search and (fixed_mask or moving_mask):
+        # A small mask holds too little to be found from afar, so the whole volumes show the way.
+        whole = prepare_pair(fixed, moving, None, None, chosen.seed)
+        found = find_candidates(whole, whole.pose(start.moving_to_fixed), 6, True, stage(progress, 0.2, 0.3))
+        hints = [candidate.fit.pose.moving_to_fixed for candidate in found[:3]]
+    candidates = find_candidates(pair, start, chosen.dof, chosen.search, stage(progress, 0.3, 0.55), hints)
     report(0.55, "Aligning finely")
     fit = pair.fit_fine(candidates[0].fit.pose, chosen.dof) if candidates else None
     report(0.8, "Estimating the error")

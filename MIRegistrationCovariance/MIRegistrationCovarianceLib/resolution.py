@@ -11,12 +11,16 @@ _MATCH = 0.5  # of the other scan's resolution
 _UNLOCKING_BLUR = 0.45  # voxels²
 
 
+def kept_variance(grid: Grid, resolutions: Array) -> Array:
+    """The share of `grid`'s white noise that is left at (..., 3) resolutions."""
+    return (grid.spacing / np.sqrt(4 * np.pi * (resolutions - grid.blur))).prod(axis=-1)
+
+
 def quiet_resolution(grid: Grid, noise: float, gradients: Array) -> float:
     """The finest resolution (mm²) at which white noise does not swamp these (3, n) gradients per mm."""
     resolutions = grid.resolution.min() * np.geomspace(1, 400, 60)
-    kernels = np.maximum(resolutions[:, None], grid.resolution) - grid.blur
-    variances = noise**2 * (grid.spacing / np.sqrt(4 * np.pi * kernels)).prod(axis=1)
-    of_noise = variances * (0.5 / kernels).sum(axis=1)
+    by_axis = np.maximum(resolutions[:, None], grid.resolution)
+    of_noise = noise**2 * kept_variance(grid, by_axis) * (0.5 / (by_axis - grid.blur)).sum(axis=1)
     return float(np.interp(-_NOISE_SHARE * np.square(gradients).sum(axis=0).mean(), -of_noise, resolutions))
 
 

@@ -41,18 +41,21 @@ class Search:
         return self._thin(self._placed(turns, self._other_points.mean(axis=1)), progress)
 
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
-        """From about twice `count` starts anywhere in the other scan: for slabs, masks and partial overlap."""
+        """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
+        middle, axes = self._other_points.mean(axis=1), _proper_axes(self._pair.coarse[1].to_ras)
         any_turn = Rotation.from_quat(self._rng.standard_normal(4)).as_matrix() @ _even_rotations(count)
         likely = np.concatenate([self._likely, np.tile(self._start, (8, 1, 1))])
-        turns = np.concatenate([any_turn, np.tile(likely, (count // len(likely), 1, 1))])
+        turns = np.concatenate([any_turn, np.tile(likely, (count // (2 * len(likely)), 1, 1))])
         # Each start lays a random point of the other on a point between the anchor's centre and its edge.
-        anchors, others = (
-            self._rng.choice(points.T, len(turns)) - points.mean(axis=1)
-            for points in (self._points, self._other_points)
-        )
-        offsets = others - self._rng.random((len(turns), 1)) * (turns @ anchors[:, :, None])[:, :, 0]
-        offsets *= np.sqrt(self._rng.random((len(turns), 1)))
-        return self._thin(self._placed(turns, self._other_points.mean(axis=1) + offsets), progress)
+        arms = self._rng.choice(self._points.T, len(turns)) - self._points.mean(axis=1)
+        arms = (turns @ arms[:, :, None])[:, :, 0] * self._rng.random((len(turns), 1))
+        offsets = (self._rng.choice(self._other_points.T, len(turns)) - middle - arms) @ axes
+        # Scans that overlap in part are mostly still centred along one or two of their axes.
+        offsets *= self._rng.random(offsets.shape) < 0.6
+        slides = np.kron([[-2], [-1], [1], [2]], np.diag((axes.T @ self._other_points).std(axis=1)))
+        turns = np.concatenate([turns, np.repeat(self._likely, len(slides), axis=0)])
+        offsets = np.concatenate([offsets, np.tile(slides, (len(self._likely), 1))])
+        return self._thin(self._placed(turns, middle + offsets @ axes.T), progress)
 
     def _placed(self, rotations: Array, centres: Array) -> Array:
         poses = np.tile(np.eye(4), (len(rotations), 1, 1))

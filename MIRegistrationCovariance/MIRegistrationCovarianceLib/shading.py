@@ -6,25 +6,24 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.histogram import CELLS
-from MIRegistrationCovarianceLib.objective import Fit
+from MIRegistrationCovarianceLib.motion import Pose
+from MIRegistrationCovarianceLib.objective import Fit, Objective
 
-_ROUNDS = 3
 _PRIOR = 0.1  # deviation of each term of the log gain
 _INDEPENDENT_POINTS = 400  # anatomy is not independent of place, so the points count for few
 _LARGEST_LOG_GAIN = 0.5
-_THIN = 3
+_ROUNDS = 3
 
 
-def without_shading(fit: Fit) -> Fit:
+def without_shading(objective: Objective, pose: Pose) -> Fit:
     """The fit with the two quadratic log gains under which the joint histogram is the same everywhere."""
-    objective = fit.objective
     terms = _quadratics(objective.samples.points)
-    few_terms, trial = terms[:, ::_THIN].copy(), objective.thinned(_THIN)
-    logs, pose = np.zeros((2, len(terms)), np.float32), fit.pose
+    logs = np.zeros((2, len(terms)), np.float32)
+    fit = unshaded = objective.at(pose)
     for _ in range(_ROUNDS):
-        fit = trial.with_gains(_gains(logs, few_terms)).at(pose)
-        logs += _newton_step(fit, few_terms, logs)
-    return objective.with_gains(_gains(logs, terms)).at(pose)
+        logs += _newton_step(fit, terms, logs)
+        fit = objective.with_gains(_gains(logs, terms)).fitted(pose, unshaded.values, unshaded.gradients)
+    return fit
 
 
 def _gains(logs: Array, terms: Array) -> Array:
