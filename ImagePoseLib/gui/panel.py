@@ -65,7 +65,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.setupPanel()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.StartImportEvent, self._disconnectParameters)
+        self.addObserver(scene, scene.StartImportEvent, self._onSceneLoading)
         self.addObserver(scene, scene.EndCloseEvent, self._connectParameters)
         self.addObserver(scene, scene.EndImportEvent, self._connectParameters)
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._onNodeRemoving, priority=100.0)
@@ -179,6 +179,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _onSceneClosing(self, *_event: Any) -> None:
         self.cancel()
         self.clearErrors()
+        self._disconnectParameters()
+
+    def _onSceneLoading(self, *_event: Any) -> None:
+        self.cancel(_("Stopped, because a scene was loaded."))
         self._disconnectParameters()
 
     @vtk.calldata_type(vtk.VTK_OBJECT)

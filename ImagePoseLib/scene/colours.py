@@ -32,10 +32,10 @@ def colour_legend(node: Node, title: str, label_format: str = "%.2f") -> Node:
     legend = next((one for one in displays if isinstance(one, slicer.vtkMRMLColorLegendDisplayNode)), None)
     if legend is None:
         legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
-        legend.SetSize(0.14, 0.55)
+        legend.SetSize(0.08, 0.45)  # which also sets the size of the text
         legend.SetPosition(0.98, 0.5)
-        legend.GetTitleTextProperty().SetFontSize(12)
-        legend.GetLabelTextProperty().SetFontSize(12)
+        for style in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+            style.SetFontFamilyToArial()
     legend.SetTitleText(title)
     legend.SetLabelFormat(label_format)
     return legend

@@ -3,7 +3,7 @@
 import numpy as np
 from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
 from vtk import vtkImageData, vtkMatrix4x4
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtk.util.numpy_support import get_vtk_array_type, vtk_to_numpy
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -42,28 +42,45 @@ def volume_from_node(node: Node, *, without: Node = None) -> Volume:
     """The node's voxels, not copied, where its parent transforms (but `without`) put them."""
     array = node_array(node)
     if array.ndim == 4:
-        raise InputError(
-            f'The volume "{node.GetName()}" has {array.shape[3]} values a voxel, as colour images do. '
-            "Convert it with the Vector to Scalar Volume module."
-        )
+        from ImagePoseLib.files.volumes import one_value_a_voxel  # SimpleITK is slow to load
+
+        try:
+            array = one_value_a_voxel(array[None])
+        except InputError as error:
+            raise InputError(f'"{node.GetName()}": {error}') from error
     return Volume(array, world_matrix(node, without=without) @ node_ijk_to_ras(node))
 
 
 def image_from_array(array: Array) -> vtkImageData:
-    """A copy of [k, j, i] or [k, j, i, component]."""
+    """A copy of [k, j, i] or [k, j, i, component]. It touches no node, so any thread may make it."""
     kind = np.dtype(np.uint8) if array.dtype == bool else array.dtype.newbyteorder("=")
-    values = np.ascontiguousarray(array, dtype=kind).reshape(-1, *array.shape[3:])
     image = vtkImageData()
     image.SetDimensions(array.shape[2::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(values, deep=True))
+    image.AllocateScalars(get_vtk_array_type(kind), array.shape[3] if array.ndim == 4 else 1)
+    vtk_to_numpy(image.GetPointData().GetScalars()).reshape(array.shape)[...] = array
     return image
 
 
-def update_volume_node(node: Node, volume: Volume) -> None:
-    """Give the node a copy of the voxels, their geometry and a display node. Its parent is left alone."""
+def set_image(node: Node, image: vtkImageData, ijk_to_ras: Array) -> None:
+    """Give the node voxels, their geometry and a display node. Its parent is left alone."""
     modifying = node.StartModify()
-    node.SetIJKToRASMatrix(vtkMatrixFromArray(volume.ijk_to_ras))
-    node.SetAndObserveImageData(image_from_array(volume.array))
+    node.SetIJKToRASMatrix(vtkMatrixFromArray(ijk_to_ras))
+    node.SetAndObserveImageData(image)
     node.EndModify(modifying)
     if node.GetScene() is not None:
         node.CreateDefaultDisplayNodes()
+
+
+def update_volume_node(node: Node, volume: Volume) -> None:
+    """`set_image` with a copy of the volume's voxels."""
+    set_image(node, image_from_array(volume.array), volume.ijk_to_ras)
+
+
+def copy_look(source: Node, node: Node) -> None:
+    """The same window, level and colours. Call it before `set_image`, to save a pass over the voxels."""
+    node.CreateDefaultDisplayNodes()
+    display = source.GetDisplayNode()
+    if display is not None:
+        node.GetDisplayNode().SetAutoWindowLevel(False)
+        node.GetDisplayNode().SetWindowLevel(display.GetWindow(), display.GetLevel())
+        node.GetDisplayNode().SetAndObserveColorNodeID(display.GetColorNodeID())

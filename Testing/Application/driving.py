@@ -76,7 +76,7 @@ def capture(path, widget=None):
     """Save a picture of the main window, or of one widget."""
     settle(0.3)
     slicer.util.forceRenderAllViews()
-    assert (widget or slicer.util.mainWindow()).grab().save(str(path))
+    assert (widget or slicer.util.mainWindow()).grab().save(str(path), "PNG", 0)  # 0 compresses most
 
 
 class StallMeter:

@@ -58,13 +58,15 @@ def main():
         "-k", dest="patterns", action="append", default=[], help="only tests with this in their name"
     )
     parser.add_argument("--script", help="run this script in place of the tests")
+    parser.add_argument("--bare", action="store_true", help="start Slicer without the extension")
     parser.add_argument("arguments", nargs="*", help="passed to the script")
     options = parser.parse_args()
     if not options.slicer:
         parser.error("Slicer was not found. Give --slicer, set SLICER or put Slicer on the PATH.")
     script = options.script or Path(__file__).with_name("suite.py")
     arguments = options.arguments if options.script else options.patterns
-    return run_in_slicer(options.slicer, script, arguments, archive=options.archive).returncode
+    where = {"archive": options.archive, "modules": () if options.bare else MODULES}
+    return run_in_slicer(options.slicer, script, arguments, **where).returncode
 
 
 if __name__ == "__main__":

@@ -5,7 +5,16 @@ import qt
 import slicer
 
 from ImagePoseLib import InputError, Volume
-from Testing.Application.driving import ApplicationTest, click, load_sample, node_ids, settle, wait_for_job
+from Testing.Application.driving import (
+    CHECKOUT,
+    ApplicationTest,
+    click,
+    load_sample,
+    node_ids,
+    open_panel,
+    settle,
+    wait_for_job,
+)
 from Testing.Application.registration_case import (
     MODULE,
     RegistrationCase,
@@ -23,8 +32,16 @@ class RegistrationFirstUse(ApplicationTest):
         panel = slicer.util.getModuleWidget(MODULE)
         click(panel.ui.registerButton)
         wait_for_job(panel)
-        self.assertRegex(panel.outcome.verdict.text, r"Reliable: expect an error of about 0\.\d+ mm")
+        self.assertRegex(panel.outcome.verdict.text, r"Reliable: expected error 0\.\d+ mm")
         self.assertRegex(panel.fusion.caption.text, r"magnified \d+ times")
+
+    def test_a_scene_of_the_first_format_version_opens_with_its_verdict_and_study(self):
+        slicer.util.loadScene(str(CHECKOUT / "Testing/MIRegistrationCovariance/scene/registration-v1.mrb"))
+        panel = open_panel(MODULE)
+        self.assertIn("within your tolerance of 5 mm", panel.outcome.verdict.text)
+        self.assertEqual((panel.ui.targetTable.rowCount, panel.ui.landmarkTable.rowCount), (1, 1))
+        panel.ui.validateSection.collapsed = False
+        self.assertTrue(panel.ui.studyShowButton.visible)
 
     def test_every_control_has_a_tooltip(self):
         ui = slicer.util.getModuleWidget(MODULE).ui
@@ -86,6 +103,7 @@ class RegistrationRuns(RegistrationCase):
         self.assert_verdict("bad", "do not use this alignment")
         self.assertIn("UNRELIABLE", self.panel.fusion.caption.text)
         self.assertEqual(self.ui.targetTable.rowCount, 0)
+        self.assertIsNone(self.panel.parameters.outputTransform.GetNodeReference("errorMap"))
 
     def test_cancel_leaves_the_scene_as_it_was(self):
         before = node_ids()
@@ -141,6 +159,20 @@ class RegistrationRuns(RegistrationCase):
         self.assert_verdict("good", "Reliable")
         choose(self.ui.fixedVolumeSelector, other)
         self.assert_withdrawn(first, "other volumes")
+
+    def test_hardening_keeps_the_verdict_and_registering_again_stays_aligned(self):
+        first = self.register()
+        self.moving.HardenTransform()
+        self.assert_verdict("good", "Reliable")
+        self.assertTrue(self.ui.applyCheckBox.checked and not self.ui.applyCheckBox.enabled)
+        self.assertIsNot(self.register(), first)
+        self.assert_aligned(self.moving)
+
+    def test_a_warped_volume_is_refused_with_the_cure(self):
+        warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", "Warp")
+        self.moving.SetAndObserveTransformNodeID(warp.GetID())
+        click(self.ui.registerButton)
+        self.assertIn('"Warp" is not linear. Harden it', self.panel.inputs.bar.message.text)
 
     def test_deleting_the_transform_takes_its_displays_along(self):
         before = node_ids()

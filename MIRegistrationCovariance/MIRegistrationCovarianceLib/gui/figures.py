@@ -27,7 +27,7 @@ class FiguresSection:
             self._showCorrelations(result, kind)
 
     def _showParameters(self, result: Registration, kind: str) -> None:
-        meanings = (_("Shift along {axis}"), _("Turn about {axis}"), _("Scale along {axis}"))
+        meanings = (_("Shift {axis}"), _("Turn {axis}"), _("Scale {axis}"))
         labels = [meaning.format(axis=axis) for meaning in meanings for axis in "RAS"]
         units, decimals = np.repeat([" mm", "°", ""], 3), np.repeat([2, 2, 4], 3)
         rows = [
@@ -40,7 +40,7 @@ class FiguresSection:
                 zip(result.parameter_names, result.parameters, result.deviations(kind), strict=True)
             )
         ]
-        fillCells(self._ui.parameterTable, rows, [_("Parameter"), _("Value"), _("Standard deviation")])
+        fillCells(self._ui.parameterTable, rows, [_("Parameter"), _("Value"), _("Std. deviation")])
 
     def _showCorrelations(self, result: Registration, kind: str) -> None:
         table, matrix = self._ui.correlationTable, scene.correlations(result, kind)

@@ -29,6 +29,7 @@ class FusionSection:
         ui = self._ui
         self.bar = panel.actionBar(ui.resampleButton, ui.resampleBar, self._resample)
         ui.applyCheckBox.connect("clicked(bool)", self._apply)
+        ui.tintCheckBox.connect("clicked(bool)", self._setTint)
         ui.showButton.connect("clicked()", self.showResult)
         ui.errorMapCheckBox.connect("clicked(bool)", self._showErrorMap)
         ui.fadeSlider.connect("valueChanged(int)", lambda percent: overlay.setOpacity(percent / 100))
@@ -48,18 +49,19 @@ class FusionSection:
         transform = parameters.outputTransform
         applied = ui.applyCheckBox.checked = scene.is_applied(transform)
         ui.applyCheckBox.enabled = not scene.is_hardened(transform) and self._panel.job is None
-        ui.errorMapCheckBox.checked = overlay.foreground() is transform.GetNodeReference(scene.ERROR_MAP_ROLE)
+        errorMap = transform.GetNodeReference(scene.ERROR_MAP_ROLE)
+        ui.errorMapCheckBox.checked = errorMap is not None and overlay.foreground() is errorMap
+        ui.errorMapCheckBox.enabled = result.findings.reliable
         ui.transformLabel.text = transform.GetName()
         self.bar.block(self._panel.busyReason())
         if self._motion is not None and self._motion.picture.GetScene() is None:
             self.stopMoving()
-        if self._motion is not None:
-            text = _("Least certain motion (95% range)\nmagnified {times:g} times")
-            self.caption.show(text.format(times=self._motion.magnification))
-        else:
-            ellipsoids = parameters.showGrid or result.chosen_targets is not None
-            magnification = self._panel.outcome.magnification if ellipsoids else None
-            self.caption.show(captionFor(result, applied, magnification, parameters.covarianceKind))
+        ellipsoids = parameters.showGrid or result.chosen_targets is not None
+        magnifications = (
+            self._panel.outcome.magnification if ellipsoids else None,
+            self._motion and self._motion.magnification,
+        )
+        self.caption.show(captionFor(result, parameters.covarianceKind, applied, *magnifications))
         if self._resampleWhenFree and self._panel.job is None:
             self._resampleWhenFree = False
             ui.resampleButton.click()
@@ -72,16 +74,20 @@ class FusionSection:
         if self._result is not None:
             parameters = self._panel.parameters
             overlay.arrangeViews(parameters.fixedVolume, parameters.movingVolume, self._result.overlap_bounds)
-            self._ui.fadeSlider.value = 50
+            self.showBoth()
             self._panel.requestRefresh()
+
+    def showBoth(self) -> None:
+        self._setFade(50)
+        self._setTint(self._panel.parameters.tint)
 
     def showOnly(self, fixed: bool) -> None:
         """One volume alone, to place a landmark on."""
         parameters = self._panel.parameters
         self.stopMoving()
         overlay.setLayers(parameters.fixedVolume, parameters.movingVolume)
-        self._ui.fadeSlider.value = 0 if fixed else 100
-        overlay.setOpacity(self._ui.fadeSlider.value / 100)
+        self._setFade(0 if fixed else 100)
+        self._setTint(False)
 
     def resampleAgain(self) -> None:
         """If there is a resampled volume, it must not go on showing the earlier result."""
@@ -116,9 +122,16 @@ class FusionSection:
         parameters = self._panel.parameters
         errorMap = parameters.outputTransform.GetNodeReference(scene.ERROR_MAP_ROLE)
         overlay.setLayers(parameters.fixedVolume, errorMap if shown else parameters.movingVolume)
-        self._ui.fadeSlider.value = 50
-        overlay.setOpacity(0.5)
+        self._setFade(50)
         self._panel.requestRefresh()
+
+    def _setFade(self, percent: int) -> None:
+        self._ui.fadeSlider.value = percent
+        overlay.setOpacity(percent / 100)  # the slider may have been there already, and the views not
+
+    def _setTint(self, tinted: bool) -> None:
+        if self._result is not None:
+            (scene.add_tint if tinted else scene.remove_tint)(self._panel.parameters.outputTransform)
 
     def _setRocking(self, rocking: bool) -> None:
         if rocking:
@@ -146,8 +159,8 @@ class FusionSection:
         parameters = self._panel.parameters
         job = scene.ResamplingJob(parameters.outputTransform)
 
-        def finish(volume: Any) -> None:
-            name = job.store(volume).GetName()
+        def finish(image: Any) -> None:
+            name = job.store(image).GetName()
             self.bar.message.show("good", _('Made the volume "{name}"').format(name=name))
 
         inputs = [parameters.outputTransform, parameters.fixedVolume, parameters.movingVolume]

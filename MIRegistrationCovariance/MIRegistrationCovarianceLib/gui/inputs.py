@@ -1,5 +1,6 @@
 """The inputs and the Register button."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ class InputsSection:
     def __init__(self, panel: Any) -> None:
         self._panel, self._ui = panel, panel.ui
         self.bar = panel.actionBar(self._ui.registerButton, self._ui.registerBar, self._register)
+        self._ui.sampleButton.connect("clicked()", self._loadSample)
         for side in ("fixed", "moving"):
             getattr(self._ui, f"{side}VolumeSelector").hideChildNodeTypes = ["vtkMRMLLabelMapVolumeNode"]
             box = getattr(self._ui, f"{side}SegmentBox")
@@ -44,10 +46,19 @@ class InputsSection:
             parameters.fixedVolume, parameters.movingVolume = volumes
 
     def refresh(self) -> None:
+        transform = self._panel.parameters.outputTransform
+        errorMap = transform and transform.GetNodeReferenceID(scene.ERROR_MAP_ROLE)
         for side in ("fixed", "moving"):
             self._listSegments(side)
+            volumes = getattr(self._ui, f"{side}VolumeSelector").sortFilterProxyModel()
+            volumes.hiddenNodeIDs = [errorMap] if errorMap else []
+        self._ui.sampleButton.visible = not self._panel.parameters.fixedVolume
         self.bar.block(self._panel.busyReason() or self._whyNot())
         self._ui.inputsSection.enabled = self._ui.advancedSection.enabled = self._panel.job is None
+
+    def _loadSample(self) -> None:
+        with slicer.util.WaitCursor():
+            self._panel.logic.loadSample()
 
     def _whyNot(self) -> str | None:
         parameters = self._panel.parameters
@@ -69,14 +80,17 @@ class InputsSection:
         job = scene.RegistrationJob(inputs, output=output, initial=parameters.initialTransform, **settings)
         panel.run(self.bar, job.compute, partial(self._finish, job), [*inputs.nodes.values(), output])
 
-    def _finish(self, job: Any, result: Any) -> None:
-        panel = self._panel
-        transform = job.store(result)
-        panel.parameters.outputTransform = transform
-        panel.refreshNow()  # tells the transform which landmarks go with which volume
+    def _finish(self, job: Any, result: Any) -> Iterator[None]:
+        panel, parameters = self._panel, self._panel.parameters
+        transform = parameters.outputTransform = job.store(result)
+        landmarks = (parameters.fixedLandmarks, parameters.movingLandmarks)
+        scene.refer_to_points(transform, parameters.targets, landmarks)
         scene.apply_result(transform)
-        panel.fusion.showResult()
         panel.fusion.resampleAgain()
+        yield
+        panel.refreshNow()
+        yield
+        panel.fusion.showResult()
 
     def _listSegments(self, side: str) -> None:
         parameters, box = self._panel.parameters, getattr(self._ui, f"{side}SegmentBox")

@@ -85,6 +85,9 @@ class OutcomeSection:
         if self._withdrawn:
             raise InputError(_("{reason} Press Register to run it again.").format(reason=self._withdrawn))
         landmarks = (parameters.fixedLandmarks, parameters.movingLandmarks)
+        earlier = transform.GetNodeReference("moving_landmarks")
+        if earlier not in (None, landmarks[1]) and earlier.GetParentTransformNode() is transform:
+            earlier.SetAndObserveTransformNodeID(None)  # a list chosen by mistake goes back where it was
         result = scene.judge(
             transform, parameters.targets, landmarks, parameters.tolerance, allow_unpaired=True
         )

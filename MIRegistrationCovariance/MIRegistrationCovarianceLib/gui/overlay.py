@@ -11,25 +11,24 @@ _SLICE_VIEWS = ("Red", "Yellow", "Green")
 
 
 def foreground() -> Any:
-    composites = _composites()
-    return composites[0].GetNodeReference("foregroundVolume") if composites else None
+    logics = _sliceLogics()
+    return logics[0].GetForegroundLayer().GetVolumeNode() if logics else None
 
 
 def setLayers(background: Any, foreground: Any) -> None:
-    for composite in _composites():
-        composite.SetBackgroundVolumeID(background and background.GetID())
-        composite.SetForegroundVolumeID(foreground and foreground.GetID())
+    for logic in _sliceLogics():
+        _setLayers(logic, background, foreground)
 
 
 def replaceForeground(old: Any, new: Any) -> None:
-    for composite in _composites():
-        if composite.GetForegroundVolumeID() in (None, old.GetID()):
-            composite.SetForegroundVolumeID(new and new.GetID())
+    for logic in _sliceLogics():
+        if logic.GetForegroundLayer().GetVolumeNode() in (None, old):
+            _setLayers(logic, logic.GetBackgroundLayer().GetVolumeNode(), new)
 
 
 def setOpacity(opacity: float) -> None:
-    for composite in _composites():
-        composite.SetForegroundOpacity(opacity)
+    for logic in _sliceLogics():
+        logic.GetSliceCompositeNode().SetForegroundOpacity(opacity)
 
 
 def arrangeViews(fixed: Any, moving: Any, bounds: Array) -> None:
@@ -37,17 +36,20 @@ def arrangeViews(fixed: Any, moving: Any, bounds: Array) -> None:
     manager = slicer.app.layoutManager()
     manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     setLayers(fixed, moving)
-    setOpacity(0.5)
     centre = bounds.mean(axis=0)
-    for name in _SLICE_VIEWS:
-        logic = manager.sliceWidget(name).sliceLogic()
+    for logic in _sliceLogics():
+        logic.GetSliceNode().SetOrientationToDefault()  # loading an oblique volume tilts the views
         logic.FitSliceToBackground()
         logic.GetSliceNode().JumpSliceByOffsetting(*centre)
-    manager.sliceWidget("Red").sliceLogic().GetSliceNode().SetSliceVisible(True)
+    axial = manager.sliceWidget("Red").mrmlSliceNode()
+    axial.SetSliceVisible(True)
+    axial.SetSliceEdgeVisibility3D(False)
     view = manager.threeDWidget(0).threeDView()
-    view.mrmlViewNode().SetBoxVisible(False)
-    view.mrmlViewNode().SetAxisLabelsVisible(False)
-    view.mrmlViewNode().SetOrientationMarkerType(view.mrmlViewNode().OrientationMarkerTypeCube)
+    viewNode = view.mrmlViewNode()
+    viewNode.SetBoxVisible(False)
+    viewNode.SetAxisLabelsVisible(False)
+    viewNode.SetOrientationMarkerType(viewNode.OrientationMarkerTypeCube)
+    viewNode.SetOrientationMarkerSize(viewNode.OrientationMarkerSizeSmall)
     camera = view.cameraNode()
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*centre + 2.3 * np.ptp(bounds, axis=0).max() * np.array([-0.45, 0.75, 0.5]))
@@ -55,6 +57,16 @@ def arrangeViews(fixed: Any, moving: Any, bounds: Array) -> None:
     camera.ResetClippingRange()
 
 
-def _composites() -> list[Any]:
-    found = (slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode") for name in _SLICE_VIEWS)
-    return [node for node in found if node is not None]
+def _setLayers(logic: Any, background: Any, foreground: Any) -> None:
+    composite = logic.GetSliceCompositeNode()
+    # Colour legends follow a change of layer only if it comes as an interaction.
+    logic.StartSliceCompositeNodeInteraction(composite.BackgroundVolumeFlag | composite.ForegroundVolumeFlag)
+    modifying = composite.StartModify()
+    composite.SetBackgroundVolumeID(background and background.GetID())
+    composite.SetForegroundVolumeID(foreground and foreground.GetID())
+    composite.EndModify(modifying)
+    logic.EndSliceCompositeNodeInteraction()
+
+
+def _sliceLogics() -> list[Any]:
+    return list(filter(None, map(slicer.app.applicationLogic().GetSliceLogicByLayoutName, _SLICE_VIEWS)))

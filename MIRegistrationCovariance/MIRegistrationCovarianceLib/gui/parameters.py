@@ -28,10 +28,11 @@ class RegistrationParameters:
     outputTransform: slicer.vtkMRMLTransformNode
 
     covarianceKind: Annotated[str, Choice(list(COVARIANCE_KINDS))] = "total"
+    tint: bool = True
     showGrid: bool = True
     magnification: Annotated[int, WithinRange(0, 10_000)] = 0
     studyGroup: Annotated[str, Choice(["translation", "rotation", "scaling"])] = "translation"
-    # A first look in about a minute; the command line is for the full study.
+    # A first look in a few minutes at most; the command line is for the full study.
     levels = 5
     trials = 20
 

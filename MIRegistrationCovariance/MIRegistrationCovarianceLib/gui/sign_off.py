@@ -94,8 +94,8 @@ class SignOffSection:
     def _onModeChanged(self, *_event: Any) -> None:
         if self._placing and self._interaction.GetCurrentInteractionMode() != self._interaction.Place:
             getattr(self._ui, f"{self._placing}AddButton").checked = False
-            if self._placing != "targets":
-                self._ui.fadeSlider.value = 50
+            if self._placing != "targets" and self._panel.parameters is not None:
+                self._panel.fusion.showBoth()
             self._placing = None
 
     def _goTo(self, name: str, row: int, _column: int) -> None:

@@ -22,7 +22,7 @@ class StudySection:
 
     def refresh(self, result: Registration | None) -> None:
         self.bar.block(self._panel.busyReason() or (None if result else _("Register the volumes first.")))
-        study = result and scene.stored_study(self._panel.parameters.outputTransform)
+        study = scene.stored_study(self._panel.parameters.outputTransform) if result else None
         self._ui.studyResult.visible = study is not None
         self._ui.studyResult.enabled = self._panel.job is None
         if study is not None:
@@ -36,8 +36,7 @@ class StudySection:
         if parameters.studyGroup not in study.groups:
             parameters.studyGroup = "translation"
         self._panel.fusion.stopMoving()
-        layouts.addStudyLayout()
-        slicer.app.layoutManager().setLayout(layouts.STUDY_LAYOUT)
+        yield from layouts.openStudyLayout()
         drawn = scene.draw_study(parameters.outputTransform, study, parameters.studyGroup)
         for tag in layouts.STUDY_PLOT_VIEWS:
             yield

@@ -20,10 +20,11 @@ def showVerdict(box: MessageBox, result: Registration, applied: bool) -> None:
         headline = _("Unreliable: do not use this alignment")
     elif not result.verdict.reliable:
         headline = _("Unreliable: it does not pass your checks")
-        figures.append(_("A mask around the anatomy that matters, or scans with thinner slices, may help."))
+        if not result.judged(landmarks=None).verdict.reliable:
+            figures.append(_("A mask around the anatomy that matters, or thinner slices, may help."))
     else:
         typical = np.sqrt(np.mean(scene.expected_error(result, result.targets) ** 2))
-        headline = _("Reliable: expect an error of about {mm} mm").format(mm=twoDigits(typical))
+        headline = _("Reliable: expected error {mm} mm").format(mm=twoDigits(typical))
         figures.append(_largestError(result))
     if not applied:
         figures.append(_("The alignment is not applied, so the views show the moving volume as it was."))
@@ -32,7 +33,7 @@ def showVerdict(box: MessageBox, result: Registration, applied: bool) -> None:
 
 def _largestError(result: Registration) -> str:
     if result.chosen_targets is None:
-        text = _("Anywhere in the shared anatomy it should stay under {mm} mm (95% confidence).")
+        text = _("At any one point of the anatomy it should stay under {mm} mm (95% confidence).")
     else:
         text = _("At each target it should stay under {mm} mm (95% confidence).")
     sentences = [text.format(mm=twoDigits(result.error_95(result.targets).max()))]
@@ -44,8 +45,10 @@ def _largestError(result: Registration) -> str:
     return " ".join(sentences)
 
 
-def captionFor(result: Registration, applied: bool, ellipsoids: float | None, kind: str) -> str:
-    """For the views. `ellipsoids` is their magnification, if any are shown."""
+def captionFor(
+    result: Registration, kind: str, applied: bool, ellipsoids: float | None, motion: float | None
+) -> str:
+    """For the views. `ellipsoids` and `motion` are the magnifications of those that are shown."""
     lines = []
     if not result.verdict.reliable:
         lines.append(_("UNRELIABLE registration"))
@@ -55,6 +58,8 @@ def captionFor(result: Registration, applied: bool, ellipsoids: float | None, ki
         lines.append(_("95% ellipsoids at true size"))
     elif ellipsoids:
         lines.append(_("95% ellipsoids magnified {times:g} times").format(times=ellipsoids))
+    if motion:
+        lines.append(_("Least certain motion magnified {times:g} times").format(times=motion))
     if not result.findings.reliable:
         lines.append(_("The true error may be far larger"))
     elif kind != "total":

@@ -10,7 +10,7 @@ __getattr__, __all__ = lazy_exports(
         "error_map": ["ERROR_MAP_ROLE", "expected_error"],
         "inputs": ["Inputs"],
         "jobs": ["RESAMPLED_ROLE", "RegistrationJob", "ResamplingJob", "StudyJob"],
-        "judging": ["judge"],
+        "judging": ["judge", "refer_to_points"],
         "motion": ["draw_motion", "remove_motion"],
         "point_lists": ["add_point_list"],
         "results": [
@@ -25,6 +25,7 @@ __getattr__, __all__ = lazy_exports(
         ],
         "sample": ["add_sample"],
         "study_charts": ["STUDY_ROLES", "draw_study"],
+        "tint": ["add_tint", "remove_tint"],
         "tables": ["correlations", "point_labels"],
     },
 )

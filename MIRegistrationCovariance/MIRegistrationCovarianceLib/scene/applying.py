@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class, referenced_nodes, remove_node
-from ImagePoseLib.scene.transforms import ancestors, set_matrix_to_parent, world_matrix
+from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, set_matrix_to_parent, world_matrix
 from MIRegistrationCovarianceLib.scene.results import is_hardened
 
 _FIXED_SIDE = ("fixed", "fixed_mask", "targets", "fixed_landmarks")
@@ -23,8 +25,11 @@ def apply_result(transform: Node) -> None:
         transform.RemoveNodeReferenceIDs(_TAKEN_OFF_ROLE)
 
 
-def carry(transform: Node, nodes: Iterable[Node]) -> None:
-    """Put `transform` above each node's existing parents, moving nothing on the fixed volume's side."""
+def carry(transform: Node, nodes: Iterable[Node], *, by: Node = None) -> None:
+    """Put `transform` above each node's existing parents, moving nothing on the fixed volume's side.
+
+    `by` is a child of `transform` to go in between.
+    """
     staying = {above for node in _referenced(transform, _FIXED_SIDE) for above in (node, *ancestors(node))}
     for node in nodes:
         chain = [node, *ancestors(node)]
@@ -33,7 +38,15 @@ def carry(transform: Node, nodes: Iterable[Node]) -> None:
         top = [link for link in chain if link not in staying][-1]
         if top is not chain[-1]:
             top = _detach_from_shared_parent(top)
-        top.SetAndObserveTransformNodeID(transform.GetID())
+        top.SetAndObserveTransformNodeID((by or transform).GetID())
+
+
+def pin(transform: Node, node: Node) -> None:
+    """Make a node that was drawn on the registered volume follow it from now on, without moving it."""
+    undo = add_node(node.GetScene(), "vtkMRMLLinearTransformNode", "Mask to moving volume")
+    set_matrix_to_parent(undo, np.linalg.inv(matrix_to_parent(transform)))
+    undo.SetAndObserveTransformNodeID(transform.GetID())
+    carry(transform, [node], by=undo)
 
 
 def take_off(transform: Node) -> None:
@@ -51,7 +64,7 @@ def take_off(transform: Node) -> None:
 def _detach_from_shared_parent(node: Node) -> Node:
     """A copy of the shared parents takes their place, so that the result can go above them."""
     shared = node.GetParentTransformNode()
-    stand_in = add_node(node.GetScene(), "vtkMRMLLinearTransformNode", f"Copy of {shared.GetName()}")
+    stand_in = add_node(node.GetScene(), "vtkMRMLLinearTransformNode", "Copy of shared parent")
     set_matrix_to_parent(stand_in, world_matrix(node))
     stand_in.SetNodeReferenceID(_REPLACES_ROLE, shared.GetID())
     node.SetAndObserveTransformNodeID(stand_in.GetID())

@@ -15,45 +15,46 @@ from MIRegistrationCovarianceLib.scene.error_map import (
 )
 from MIRegistrationCovarianceLib.scene.motion import remove_motion
 from MIRegistrationCovarianceLib.scene.study_charts import STUDY_ROLES
+from MIRegistrationCovarianceLib.scene.tint import remove_tint
 
 GRID_ROLE, TARGETS_ROLE = "gridEllipsoids", "targetEllipsoids"
 _LEGEND_TITLES = {"total": "Expected\nerror (mm)", "noise": "Scatter\n(mm)", "bound": "Bound\n(mm)"}
-_TARGET_COLOUR = (1.0, 0.35, 0.9)
+_TARGET_COLOUR, _GREY = (1.0, 0.35, 0.9), (0.7, 0.7, 0.7)
 
 
 def draw_errors(
     transform: Node, result: Registration, kind: str = "total", magnification: float = 0.0
 ) -> float:
-    """Draw the ellipsoids, the map and the tables. Returns the magnification, which 0 chooses."""
+    """Draw the ellipsoids, the map and the tables. Returns the magnification, which 0 chooses.
+
+    If the scans do not settle the pose, the ellipsoids are grey and nothing gives an error in millimetres.
+    """
     points = ellipsoids.grid_points(result)
     covariances = shown_covariance(result, points, kind)
     magnification = magnification or ellipsoids.fitting_magnification(result, covariances)
     errors = expected_error(result, np.vstack([points, result.overlap_points]), kind)
-    low, high = _colour_range(errors.min(), errors.max())
-    label_format = f"%.{max(1, 2 - int(np.floor(np.log10(high))))}f"
-    colours = error_colours(transform)
+    high = max(1.05 * errors.max(), 1e-6)
+    scale = (min(errors.min(), high / 2), high)  # an error that hardly varies must not run from blue to red
 
     grid = _model(transform, GRID_ROLE, "95% ellipsoids", magnification)
     grid.SetAndObservePolyData(ellipsoids.ellipsoid_mesh(points, covariances, magnification))
     display = grid.GetDisplayNode()
     modifying = display.StartModify()
-    display.SetAndObserveColorNodeID(colours.GetID())
+    display.SetColor(_GREY)
+    display.SetAndObserveColorNodeID(error_colours(transform).GetID())
     display.SetActiveScalarName(ellipsoids.ERROR_ARRAY)
     display.SetScalarRangeFlag(display.UseManualScalarRange)
-    display.SetScalarRange(low, high)
-    display.SetScalarVisibility(True)
+    display.SetScalarRange(*scale)
+    display.SetScalarVisibility(result.findings.reliable)
     display.EndModify(modifying)
-    legend = colour_legend(grid, _LEGEND_TITLES[kind], label_format)
+    legend = _legend(grid, kind, high)
     legend.SetVisibility2D(False)
+    legend.SetVisibility(result.findings.reliable)
 
-    error_map = owned_node(transform, ERROR_MAP_ROLE, "vtkMRMLScalarVolumeNode", "Expected error (mm)")
-    update_volume_node(error_map, error_volume(result, kind))
-    display = error_map.GetDisplayNode()
-    display.SetAndObserveColorNodeID(colours.GetID())
-    display.SetAutoWindowLevel(False)
-    display.SetWindowLevelMinMax(low, high)
-    colour_legend(error_map, _LEGEND_TITLES[kind], label_format).SetVisibility3D(False)
-
+    if result.findings.reliable:
+        _draw_map(transform, result, kind, scale)
+    else:
+        remove_owned(transform, ERROR_MAP_ROLE)
     tables.fill_parameter_tables(transform, result, kind)
     draw_targets(transform, result, kind, magnification)
     return magnification
@@ -72,26 +73,38 @@ def draw_targets(transform: Node, result: Registration, kind: str, magnification
 
 
 def remove_displays(transform: Node) -> None:
-    remove_extras(transform)
+    _remove_extras(transform)
+    remove_tint(transform)
     remove_owned(transform, GRID_ROLE, TARGETS_ROLE, ERROR_MAP_ROLE, ERROR_COLOURS_ROLE, *tables.TABLE_ROLES)
 
 
 def redraw_if_drawn(transform: Node, result: Registration) -> None:
     """After a new registration, so that nothing goes on showing the old one."""
-    remove_extras(transform)
+    _remove_extras(transform)
     if transform.GetNodeReference(GRID_ROLE) or transform.GetNodeReference(ERROR_MAP_ROLE):
         draw_errors(transform, result)
 
 
-def remove_extras(transform: Node) -> None:
+def _remove_extras(transform: Node) -> None:
     remove_motion(transform)
     remove_owned(transform, *STUDY_ROLES)
 
 
-def _colour_range(low: float, high: float) -> tuple[float, float]:
-    """Wide enough that an error which hardly varies does not run from blue to red."""
-    high = max(high, 1e-6)
-    return min(low, high / 2), high
+def _draw_map(transform: Node, result: Registration, kind: str, scale: tuple[float, float]) -> None:
+    node = owned_node(transform, ERROR_MAP_ROLE, "vtkMRMLScalarVolumeNode", "Expected error (mm)")
+    update_volume_node(node, error_volume(result, kind))
+    display = node.GetDisplayNode()
+    display.SetAndObserveColorNodeID(error_colours(transform).GetID())
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(*scale)
+    display.SetThreshold(0, scale[1])  # past the legend's end a colour would understate the error
+    display.SetApplyThreshold(True)
+    _legend(node, kind, scale[1]).SetVisibility3D(False)
+
+
+def _legend(node: Node, kind: str, highest: float) -> Node:
+    decimals = max(0, 1 - int(np.floor(np.log10(highest))))
+    return colour_legend(node, _LEGEND_TITLES[kind], f"%.{decimals}f")
 
 
 def _model(transform: Node, role: str, name: str, magnification: float) -> Node:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import vtk
+from scipy.spatial import ConvexHull
 from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 
 from ImagePoseLib.arrays import Array
@@ -11,8 +12,8 @@ from ImagePoseLib.rigid import RADIUS_95
 from MIRegistrationCovarianceLib.result import Registration
 
 ERROR_ARRAY = "Expected error (mm)"
-_STEPS_ACROSS = 5
-_FACETS = 18
+_STEPS_ACROSS = 6.5
+_FACETS = 16
 
 
 def grid_points(result: Registration) -> Array:
@@ -21,12 +22,15 @@ def grid_points(result: Registration) -> Array:
     step = grid_step(result)
     axes = [step * np.arange(-count, count + 1) for count in ((high - low) / 2 // step).astype(int)]
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3) + (low + high) / 2
-    to_anatomy = np.linalg.norm(points[:, None] - result.overlap_points, axis=-1).min(axis=1)
-    return points[to_anatomy <= max(0.6 * step, to_anatomy.min())]
+    # Each point is widened a little, so that a flat overlap has a hull too.
+    margins = 0.2 * step * np.vstack([np.eye(3), -np.eye(3)])
+    faces = ConvexHull((result.overlap_points[:, None] + margins).reshape(-1, 3)).equations
+    outside = (points @ faces[:, :3].T + faces[:, 3]).max(axis=1)
+    return points[outside <= max(0, outside.min())]
 
 
 def grid_step(result: Registration) -> float:
-    return max(float(np.ptp(result.overlap_bounds, axis=0).max()) / _STEPS_ACROSS, 1e-3)
+    return max(float(np.ptp(result.overlap_bounds, axis=0).max()) / _STEPS_ACROSS, 0.1)
 
 
 def round_magnification(wanted: float) -> float:

@@ -52,9 +52,20 @@ class Inputs:
         """The input in world space, but without the output transform, which is about to be replaced."""
         node = getattr(self, role)
         without = output if role.startswith("moving") and output in ancestors(self.moving) else None
-        if role.endswith("mask"):
-            return mask_from_node(node, getattr(self, role.replace("mask", "segment")), without=without)
-        return volume_from_node(node, without=without)
+        if not role.endswith("mask"):
+            return volume_from_node(node, without=without)
+        mask = mask_from_node(node, getattr(self, role.replace("mask", "segment")), without=without)
+        if role == "moving_mask" and self.mask_drawn_on_result(output):
+            return Volume(mask.array, np.linalg.solve(matrix_to_parent(output), mask.ijk_to_ras))
+        return mask
+
+    def mask_drawn_on_result(self, output: Node) -> bool:
+        """A new moving mask covers what it is seen to cover, even while an earlier result is applied."""
+        return (
+            output in ancestors(self.moving)
+            and self.moving_mask not in (None, self.fixed_mask, output.GetNodeReference("moving_mask"))
+            and output not in ancestors(self.moving_mask)
+        )
 
     def start(self, initial: Node, output: Node) -> Array:
         """The world-to-world matrix of a starting transform, for the volumes as `read` places them."""

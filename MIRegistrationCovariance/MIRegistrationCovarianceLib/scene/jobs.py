@@ -8,21 +8,24 @@ from typing import Any
 
 import numpy as np
 import slicer
+from vtk import vtkImageData
 
 import MIRegistrationCovarianceLib as library
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.scene.nodes import Node, add_node
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent
-from ImagePoseLib.scene.volumes import update_volume_node
+from ImagePoseLib.scene.volumes import copy_look, image_from_array, set_image
 from ImagePoseLib.threads import thread_count
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene import results
+from MIRegistrationCovarianceLib.scene.applying import pin
 from MIRegistrationCovarianceLib.scene.display import redraw_if_drawn
 from MIRegistrationCovarianceLib.scene.fingerprints import fingerprint
 from MIRegistrationCovarianceLib.scene.inputs import Inputs
 from MIRegistrationCovarianceLib.scene.judging import read_points, refer_to_points
+from MIRegistrationCovarianceLib.scene.tint import take_tint_off
 from MIRegistrationCovarianceLib.study import Study
 
 RESAMPLED_ROLE = "resampled"
@@ -57,12 +60,12 @@ class RegistrationJob:
         """The world-to-world transform. It is not applied, unless it already was."""
         if self._read()[1] != self._fingerprints:
             raise InputError("An input was edited or moved during the registration. Register again.")
-        fixed, moving = self._inputs.fixed, self._inputs.moving
-        name = f"{moving.GetName()} to {fixed.GetName()}"
-        transform = self._output or add_node(fixed.GetScene(), "vtkMRMLLinearTransformNode", name)
-        earlier = transform.GetNodeReference("fixed")
-        if earlier not in (None, fixed) and transform.GetName().endswith(f" to {earlier.GetName()}"):
-            transform.SetName(name)
+        # Outputs are not named after inputs, whose names may identify the patient.
+        scene = self._inputs.fixed.GetScene()
+        transform = self._output or add_node(scene, "vtkMRMLLinearTransformNode", "Moving to fixed")
+        if self._inputs.mask_drawn_on_result(transform):
+            transform.RemoveNodeReferenceIDs("fixed_mask")  # it may be the same node, which was to stay
+            pin(transform, self._inputs.moving_mask)
         results.store_result(transform, result, self._inputs, self._fingerprints)
         refer_to_points(transform, *self._points)
         redraw_if_drawn(transform, result)
@@ -102,23 +105,24 @@ class ResamplingJob(_FollowUp):
             raise InputError("The resampled volume must be a scalar volume node.")
         self._output = output
 
-    def compute(self, progress: Progress | None = None) -> Volume:
+    def compute(self, progress: Progress | None = None) -> vtkImageData:
         if progress:
-            progress(0.5, "resampling")
-        return library.resample(self._volumes["moving"], self._volumes["fixed"], self._to_fixed)
+            progress(0.5, "Resampling")
+        volume = library.resample(self._volumes["moving"], self._volumes["fixed"], self._to_fixed)
+        return image_from_array(volume.array)
 
-    def store(self, volume: Volume) -> Node:
+    def store(self, image: vtkImageData) -> Node:
         self._check_unchanged()
         moving = self._inputs.moving
         node = self._output or self._transform.GetNodeReference(RESAMPLED_ROLE)
         if node is None or node in self._inputs.nodes.values():
-            node = add_node(moving.GetScene(), "vtkMRMLScalarVolumeNode", f"{moving.GetName()} resampled")
+            node = add_node(moving.GetScene(), "vtkMRMLScalarVolumeNode", "Registered volume")
         node.SetAndObserveTransformNodeID(None)
-        update_volume_node(node, volume)
         node.SetVoxelValueQuantity(moving.GetVoxelValueQuantity())
         node.SetVoxelValueUnits(moving.GetVoxelValueUnits())
-        if moving.GetDisplayNode() is not None:
-            node.GetDisplayNode().CopyContent(moving.GetDisplayNode())
+        copy_look(moving, node)
+        take_tint_off(self._transform, node.GetDisplayNode())
+        set_image(node, image, self._volumes["fixed"].ijk_to_ras)
         self._transform.SetNodeReferenceID(RESAMPLED_ROLE, node.GetID())
         return node
 

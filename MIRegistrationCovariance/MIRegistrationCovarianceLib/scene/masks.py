@@ -70,7 +70,7 @@ def _cropped(node: Node, array: Array, ijk_to_ras: Array) -> Volume:
     if not used[0].size:
         raise _empty(node)
     content = inside[tuple(slice(indices[0], indices[-1] + 1) for indices in used)]
-    return Volume(np.pad(content, 1), ijk_to_ras @ _shift([indices[0] - 1 for indices in used[::-1]]))
+    return Volume(np.pad(content, 1), ijk_to_ras @ _shift([int(indices[0]) - 1 for indices in used[::-1]]))
 
 
 def _shift(offset: list[float]) -> Array:

@@ -14,6 +14,7 @@ from slicer.util import vtkMatrixFromArray
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
 from ImagePoseLib.scene.transforms import set_matrix_to_parent, world_matrix
+from ImagePoseLib.scene.volumes import copy_look
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene.ellipsoids import grid_step, round_magnification
 from MIRegistrationCovarianceLib.scene.results import is_hardened
@@ -51,7 +52,7 @@ def draw_motion(transform: Node, result: Registration) -> Motion:
     magnification = round_magnification(0.2 * grid_step(result) / max(reach.max(), 1e-9))
     name = f"Least certain motion (x{magnification:g})"
 
-    sequence = owned_node(transform, _SEQUENCE, "vtkMRMLSequenceNode", name)
+    sequence = owned_node(transform, _SEQUENCE, "vtkMRMLSequenceNode", f"{name} frames")
     sequence.SetIndexName("frame")
     sequence.SetIndexUnit("")
     deviations = magnification * _DEVIATIONS_95 * np.sin(2 * np.pi * np.arange(_FRAMES) / _FRAMES)
@@ -60,7 +61,7 @@ def draw_motion(transform: Node, result: Registration) -> Motion:
         set_matrix_to_parent(item, matrix)
         sequence.SetDataNodeAtValue(item, str(index))
     proxy = owned_node(transform, _PROXY, "vtkMRMLLinearTransformNode", name)
-    browser = owned_node(transform, _BROWSER, "vtkMRMLSequenceBrowserNode", name)
+    browser = owned_node(transform, _BROWSER, "vtkMRMLSequenceBrowserNode", f"{name} player")
     browser.AddProxyNode(proxy, sequence, False)
     browser.SetSaveChanges(sequence, False)
     browser.SetOverwriteProxyName(sequence, False)
@@ -85,10 +86,7 @@ def _picture(transform: Node, result: Registration) -> Node:
     picture = owned_node(transform, _PICTURE, "vtkMRMLScalarVolumeNode", "Exaggerated motion", hidden=True)
     picture.CopyOrientation(moving)
     picture.ApplyTransformMatrix(vtkMatrixFromArray(to_unregistered))
-    picture.CreateDefaultDisplayNodes()
-    if moving.GetDisplayNode() is not None:
-        picture.GetDisplayNode().CopyContent(moving.GetDisplayNode())
-    picture.GetDisplayNode().SetAutoWindowLevel(False)
+    copy_look(moving, picture)
     picture.SetAndObserveImageData(moving.GetImageData())
     for node in (picture, picture.GetDisplayNode()):
         node.SetSaveWithScene(False)

@@ -6,16 +6,16 @@ from ImagePoseLib.files.points import Points
 from ImagePoseLib.scene.nodes import Node, add_node
 
 _STYLES = {
-    "targets": ("Targets", "T", (1.0, 0.35, 0.9)),
+    "targets": ("Targets", "Target ", (1.0, 0.35, 0.9)),
     "fixed_landmarks": ("Fixed landmarks", "F", (0.3, 1.0, 0.4)),
     "moving_landmarks": ("Moving landmarks", "M", (1.0, 0.65, 0.1)),
 }
 
 
 def add_point_list(scene: Any, role: str, points: Points | None = None) -> Node:
-    name, letter, colour = _STYLES[role]
+    name, prefix, colour = _STYLES[role]
     node = add_node(scene, "vtkMRMLMarkupsFiducialNode", name)
-    node.SetControlPointLabelFormat(f"{letter}%d")
+    node.SetControlPointLabelFormat(f"{prefix}%d")
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     display.SetSelectedColor(colour)

@@ -28,8 +28,10 @@ def draw_study(transform: Node, study: Study, group: str = "translation") -> Ite
         title = f"{study.parameter_names[column]} against noise"
         series = list(_against_noise(study, column))
         chart = draw_chart(transform, next(roles), title, "Added noise (%)", f"Deviation{in_unit}", series)
+        chart.SetXAxisRangeAuto(False)
+        chart.SetXAxisRange(0, 1.05 * study.noise_levels[-1])
         chart.SetYAxisRangeAuto(False)
-        chart.SetYAxisRange(0, 1.4 * max(np.max(one.y) for one in series))  # room for the legend
+        chart.SetYAxisRange(0, 1.4 * np.hstack([one.y for one in series]).max())  # room for the legend
         yield chart
     for kind in PREDICTED_KINDS:
         axes = (f"Mean of the two{in_unit}", f"Measured - predicted{in_unit}")
@@ -61,11 +63,12 @@ def _bland_altman(study: Study, kind: str, group: str) -> list[Series]:
 
 
 def _summary(study: Study) -> dict[str, list[str]]:
+    """The ratio is the median of predicted over measured deviation, over all levels."""
     groups = {**study.groups, "all": slice(None)}
     rows = [(kind, name) for kind in PREDICTED_KINDS for name in groups]
     return {
         "Prediction": [_STYLES[kind][0] for kind, _ in rows],
         "Group": [name for _, name in rows],
-        "/ measured": [f"{np.median(study.ratios(kind)[:, groups[name]]):.2f}" for kind, name in rows],
+        "Ratio": [f"{np.median(study.ratios(kind)[:, groups[name]]):.2f}" for kind, name in rows],
         "t-test p": [f"{study.t_tests(kind)[name]:.2g}" for kind, name in rows],
     }

@@ -81,4 +81,17 @@ def test_the_motion_plays_on_a_stand_in_that_is_never_saved(moving, transform, r
     np.testing.assert_array_equal(volume_from_node(moving).ijk_to_ras, registered)
     again = reopen()
     assert again.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 2
-    assert layer.why_withdrawn(again.GetFirstNodeByName("Moving to Fixed")) is None
+    assert layer.why_withdrawn(again.GetFirstNodeByName("Moving to fixed")) is None
+
+
+def test_the_tint_goes_with_the_displays_and_spares_copies_and_coloured_volumes(moving, transform):
+    display, grey = moving.GetDisplayNode(), "vtkMRMLColorTableNodeGrey"
+    layer.add_tint(transform)
+    assert display.GetColorNodeID() != grey
+    job = layer.ResamplingJob(transform)
+    assert job.store(job.compute()).GetDisplayNode().GetColorNodeID() == grey
+    layer.remove_displays(transform)
+    assert display.GetColorNodeID() == grey
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
+    layer.add_tint(transform)
+    assert display.GetColorNodeID() == "vtkMRMLColorTableNodeIron"

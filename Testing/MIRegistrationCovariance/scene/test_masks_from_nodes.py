@@ -91,6 +91,18 @@ def test_masks_on_both_volumes_work_survive_reopening_and_withdraw_when_edited(
     assert result.overlap_points[:, 2].min() > -42
     layer.apply_result(transform)
     assert head.GetParentTransformNode() is transform
-    assert layer.why_withdrawn(reopen().GetFirstNodeByName("Moving to Fixed")) is None
+    assert layer.why_withdrawn(reopen().GetFirstNodeByName("Moving to fixed")) is None
     box.SetSize(150, 180, 90)
     assert "fixed mask" in layer.why_withdrawn(transform)
+
+
+def test_a_mask_drawn_on_the_registered_volume_covers_what_it_is_seen_to(scene, fixed, moving, transform):
+    layer.apply_result(transform)
+    box = add_roi(scene, (0, 0, 40), (200, 200, 60))
+    seen = mask_from_node(box).corners
+    job = RegistrationJob(Inputs(fixed, moving, moving_mask=box), output=transform)
+    job.store(job.compute())
+    assert layer.current_registration(transform).overlap_bounds[0, 2] == pytest.approx(10, abs=3)
+    np.testing.assert_allclose(mask_from_node(box).corners, seen, atol=1)
+    layer.take_off(transform)
+    assert layer.why_withdrawn(transform) is None

@@ -6,7 +6,7 @@ from slicer.util import arrayFromVolume, arrayFromVolumeModified
 from ImagePoseLib import Cancelled, InputError, Volume
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from ImagePoseLib.scene.transforms import matrix_to_parent, set_matrix_to_parent
-from ImagePoseLib.scene.volumes import image_from_array, volume_from_node
+from ImagePoseLib.scene.volumes import image_array, image_from_array, volume_from_node
 from MIRegistrationCovarianceLib import scene as layer
 from MIRegistrationCovarianceLib.parameters import rms_distance
 from MIRegistrationCovarianceLib.scene import Inputs, RegistrationJob, ResamplingJob, StudyJob
@@ -161,7 +161,7 @@ def test_an_edit_withdraws_the_result(scene, transform, reason):
 def test_a_nudge_of_a_hundredth_of_a_millimetre_withdraws_the_result_until_it_is_undone(transform, reopen):
     matrix = matrix_to_parent(transform)
     set_matrix_to_parent(transform, rigid_matrix([0.01, 0, 0], [0, 0, 0]) @ matrix)
-    assert layer.why_withdrawn(reopen().GetFirstNodeByName("Moving to Fixed"))
+    assert layer.why_withdrawn(reopen().GetFirstNodeByName("Moving to fixed"))
     set_matrix_to_parent(transform, matrix)
     assert layer.why_withdrawn(transform) is None
 
@@ -171,14 +171,14 @@ def test_hardening_keeps_the_result_and_is_never_applied_twice(scene, fixed, mov
     landmarks = (add_points(scene, transform_points(pair[2], points)), add_points(scene, points))
     layer.judge(transform, landmarks=landmarks)
     layer.apply_result(transform)
-    resampled = ResamplingJob(transform).compute()
+    resampled = image_array(ResamplingJob(transform).compute())
     moving.HardenTransform()
     layer.apply_result(transform)
     assert layer.is_hardened(transform)
     assert layer.why_withdrawn(transform) is None
     assert misplacement(fixed, moving, pair) < 0.2
     assert layer.judge(transform, landmarks=landmarks).landmark_errors.max() < 0.3
-    np.testing.assert_allclose(ResamplingJob(transform).compute().array, resampled.array, atol=0.1)
+    np.testing.assert_allclose(image_array(ResamplingJob(transform).compute()), resampled, atol=0.1)
 
 
 def test_landmarks_follow_the_moving_volume_and_a_wrong_one_spoils_the_verdict(scene, transform, pair):
@@ -211,7 +211,7 @@ def test_a_study_is_kept_with_its_result_drawn_and_dropped_by_a_new_one(
     fixed, moving, transform, registration, reopen
 ):
     study = run(StudyJob(transform, levels=2, trials=3))
-    again = reopen().GetFirstNodeByName("Moving to Fixed")
+    again = reopen().GetFirstNodeByName("Moving to fixed")
     *charts, table = layer.draw_study(again, layer.stored_study(again), "rotation")
     plotted = slicer.util.arrayFromTableColumn(charts[1].GetPlotSeriesNode().GetTableNode(), "y")
     np.testing.assert_allclose(plotted, study.measured[:, 4])

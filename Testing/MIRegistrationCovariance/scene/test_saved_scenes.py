@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -47,3 +49,17 @@ def test_a_newer_or_edited_result_is_refused(transform, old, new, message):
 def test_a_plain_transform_has_no_result(scene):
     with pytest.raises(InputError, match="holds no registration"):
         layer.current_registration(add_transform(scene, np.eye(4)))
+
+
+def test_a_scene_of_the_first_format_version_still_opens(workspace):
+    """The application saved it from a coarse copy of the sample. Never make it again."""
+    workspace.load(Path(__file__).with_name("registration-v1.mrb"))
+    transform = layer.latest_result(workspace.scene.GetFirstNodeByName("Moving"))
+    result = layer.current_registration(transform)
+    np.testing.assert_allclose(result.parameters, [9, -12, 6, 7, -5, 11], atol=1)
+    assert result.verdict.reliable
+    assert (result.settings.tolerance, len(result.targets), len(result.landmark_errors)) == (5, 1, 1)
+    assert layer.is_applied(transform)
+    assert layer.inputs_of(transform).fixed_mask.GetName() == "Box"
+    assert layer.stored_study(transform).measured.shape == (2, 6)
+    assert layer.draw_errors(transform, result) >= 1
