@@ -74,6 +74,9 @@ def _add_sweep(parser: argparse.ArgumentParser) -> None:
         "--pixel-size", type=float, nargs="+", metavar="MM", help="One size, or x and y. Replaces the file's."
     )
     add("--frames", type=int, nargs=2, metavar=("FIRST", "LAST"), help="Use only these, counted from 0.")
+    add(
+        "--upside-down", action="store_true", help="The frames show the probe at the bottom: flip them first."
+    )
     edges = ("LEFT", "TOP", "RIGHT", "BOTTOM")
     add("--region", type=int, nargs=4, metavar=edges, help="Look for the image only in this box of pixels.")
     add(

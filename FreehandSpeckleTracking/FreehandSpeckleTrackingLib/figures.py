@@ -8,6 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from FreehandSpeckleTrackingLib.calibration import Calibration
+from FreehandSpeckleTrackingLib.fan import Fan
 from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.trajectory import Trajectory
@@ -22,7 +23,7 @@ def draw_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | N
     """A frame with its patches, three slices, the motion with 95% bands, and the verdict."""
     path = result.trajectory
     figure = Figure(figsize=(14, 8), dpi=100)
-    margins = {"left": 0.05, "right": 0.985, "bottom": 0.07, "top": 0.95, "wspace": 0.25, "hspace": 0.25}
+    margins = {"left": 0.05, "right": 0.985, "bottom": 0.07, "top": 0.95, "wspace": 0.32, "hspace": 0.25}
     top, bottom = figure.subplots(2, 4, gridspec_kw=margins)
     shown = np.flatnonzero(path.placed) if path.placed.any() else np.arange(len(sweep))
     _draw_frame(top[0], sweep, int(shown[len(shown) // 2]))
@@ -31,7 +32,7 @@ def draw_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | N
         for panel in (*top[1:], *bottom[1:]):
             panel.set_axis_off()
         return figure
-    _draw_patches(top[0], path)
+    _draw_patches(top[0], path, sweep.region.fan)
     _draw_slices(list(top[1:]), volume)
     for panel, (name, (values, deviations)) in zip(bottom[1:], path.profile().items(), strict=True):
         panel.fill_between(result.frames, values - 1.96 * deviations, values + 1.96 * deviations, alpha=0.25)
@@ -60,11 +61,15 @@ def _draw_frame(panel: Axes, sweep: Sweep, index: int) -> None:
     left, top, right, bottom = (np.array(region.box) - 0.5) * np.tile(region.spacing, 2)
     echoes = np.ma.masked_array(sweep.grey(index), ~region.mask)[region.crop]
     panel.imshow(echoes, cmap="gray", extent=(left, right, bottom, top))
-    panel.set(title=f"Frame {sweep.numbers[index]}", xlabel="x (mm)", ylabel="y (mm)")
+    panel.set(title=f"Frame {sweep.numbers[index]}", xlabel="x (mm)", ylabel="y (mm)", facecolor="#1b2a41")
 
 
-def _draw_patches(panel: Axes, path: Trajectory) -> None:
-    squares = path.patch_centres[:, None] + 0.9 * path.patch_size[:, None] * _CORNERS
+def _draw_patches(panel: Axes, path: Trajectory, fan: Fan | None) -> None:
+    angles = np.zeros(1) if fan is None else fan.to_polar(*path.patch_centres.T)[1]
+    along_beams = np.array([(np.cos(angles), -np.sin(angles)), (np.sin(angles), np.cos(angles))]).transpose(
+        2, 0, 1
+    )
+    squares = path.patch_centres[:, None] + 0.9 * (path.patch_size[:, None] * _CORNERS) @ along_beams
     used = path.patch_use[path.placed].mean(axis=0) > 0.5
     colours = np.where(used, "deepskyblue", "darkorange").tolist()
     panel.add_collection(

@@ -11,6 +11,7 @@ from FreehandSpeckleTrackingLib.calibrating import calibrate
 from FreehandSpeckleTrackingLib.calibration import Calibration
 from FreehandSpeckleTrackingLib.compounding import compound
 from FreehandSpeckleTrackingLib.files import results
+from FreehandSpeckleTrackingLib.files.plus import NO_IMAGE_POSES
 from FreehandSpeckleTrackingLib.files.poses import read_image_to_probe, read_poses
 from FreehandSpeckleTrackingLib.files.sweeps import read_sweep
 from FreehandSpeckleTrackingLib.measuring import Measurement
@@ -39,8 +40,10 @@ def calibrate_probe(options: Namespace) -> int:
     with _calibration_output(options) as (file, picture), progress_bar(options.quiet) as progress:
         progress(0, "Reading")
         sweep = _read_sweep(options, options.poses)
-        source = options.sweep if options.tracked else options.poses
-        poses = None if source is None else _read_poses(source, sweep, options)
+        if options.tracked and sweep.poses is None:
+            raise InputError(f"{NO_IMAGE_POSES} Or give them as --poses.")
+        poses = options.poses and _read_poses(options.poses, sweep, options)
+        poses = sweep.poses if options.tracked else poses
         if poses is not None and poses.shape[1] == 3:
             raise InputError("Calibration needs positions as well as orientations: columns x, y and z.")
         probe = calibrate(
@@ -125,6 +128,7 @@ def _read_sweep(options: Namespace, pose_file: Path | None) -> Sweep:
         spacing=sizes and (sizes[0], sizes[-1]),
         start=first,
         stop=None if last is None else last + 1,
+        upside_down=options.upside_down,
         box=options.region and tuple(options.region),
         transform=options.transform if pose_file in (None, options.sweep) else None,
         image_to_probe=options.image_to_probe and read_image_to_probe(options.image_to_probe),

@@ -11,6 +11,10 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 
+NO_IMAGE_POSES = (
+    "The file does not give the images' poses. Give the ImageToProbe matrix, or name the transform."
+)
+
 _FRAME_FIELD = re.compile(r"Seq_Frame(\d{1,9})_(\w+)")
 _TRANSFORM = re.compile(r"(\w+?)To([A-Z]\w*)Transform")
 
@@ -53,9 +57,7 @@ def plus_poses(fields: dict[str, str], sweep: Sweep, request: Request) -> Array:
     sweep.require_one_for_each_frame(1 + max(map(max, by_name.values()), default=-1), "poses")
     poses = image_poses(_transforms(by_name, numbers), request, numbers)[1]
     if poses is None:
-        raise InputError(
-            "The file does not give the images' poses. Give the ImageToProbe matrix, or name the transform."
-        )
+        raise InputError(NO_IMAGE_POSES)
     return poses
 
 

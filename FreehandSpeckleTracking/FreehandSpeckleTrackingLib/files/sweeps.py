@@ -27,6 +27,7 @@ def read_sweep(
     box: Box | None = None,
     transform: str | None = None,
     image_to_probe: ArrayLike | None = None,
+    upside_down: bool = False,
 ) -> Sweep:
     """Read a Slicer or PLUS sequence, DICOM, a NRRD, MetaImage or NIfTI stack, pictures, or video.
 
@@ -36,10 +37,12 @@ def read_sweep(
     box: (left, top, right, bottom) pixels that hold the image.
     transform: which of a PLUS file's transforms gives the poses, such as "ProbeToTracker".
     image_to_probe: 4x4 from pixel indices to the probe marker's mm, for PLUS files that lack it.
+    upside_down: the file shows the probe at the bottom; its rows are reversed before `box` applies.
     """
     request = Request.checked(spacing, start, stop, box, transform, image_to_probe)
     with reading(path, folder_too=True) as source:
         sweep = _read_folder(source, request) if source.is_dir() else _read_file(source, request)
+        sweep = _rows_reversed(sweep) if upside_down else sweep
         return sweep if box is None else replace(sweep, box=box)
 
 
@@ -54,6 +57,15 @@ def write_sweep(sweep: Sweep, path: PathLike, *, overwrite: bool = True) -> None
 def lacks_video_reader(path: PathLike) -> bool:
     """Whether the file is video and PyAV ("av" on PyPI) has yet to be installed."""
     return Path(path).suffix.lower() in video.SUFFIXES and find_spec("av") is None
+
+
+def _rows_reversed(sweep: Sweep) -> Sweep:
+    if sweep.poses is not None:
+        raise InputError("A tracked file states its own orientation, so it cannot be turned upside down.")
+    rows, box = sweep.frames.shape[1], sweep.box
+    return replace(
+        sweep, frames=sweep.frames[:, ::-1], box=box and (box[0], rows - box[3], box[2], rows - box[1])
+    )
 
 
 def _read_file(path: Path, request: Request) -> Sweep:

@@ -86,6 +86,14 @@ def test_the_probe_its_frequency_and_uneven_times_are_read(tmp_path):
     assert np.allclose(sweep.times, (0, 0.05, 0.1, 0.2, 0.25, 0.3))
 
 
+def test_an_upside_down_image_is_flipped_with_its_region(tmp_path):
+    path = write_dicom(
+        tmp_path / "a.dcm", FRAMES[:, ::-1], SequenceOfUltrasoundRegions=[a_region((0, 10, 55, 39))]
+    )
+    sweep = read_sweep(path, upside_down=True)
+    assert np.array_equal(sweep.frames, FRAMES) and sweep.box == (0, 0, 56, 30)
+
+
 def test_without_a_region_there_is_no_pixel_size(tmp_path):
     assert read_sweep(write_dicom(tmp_path / "a.dcm", SequenceOfUltrasoundRegions=[])).spacing is None
 

@@ -1,0 +1,201 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PIL import Image
+from scipy import ndimage
+
+from FreehandSpeckleTrackingLib import Calibration, Sweep, samples
+from FreehandSpeckleTrackingLib.cli import main
+from FreehandSpeckleTrackingLib.files.poses import read_poses, write_poses
+from FreehandSpeckleTrackingLib.files.results import read_reconstruction
+from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
+from ImagePoseLib import Volume, read_volume, write_volume
+from ImagePoseLib.rigid import transform_points
+from Testing import commands
+
+ABDOMEN = "--probe-on", "anterior", "--image-left", "right"
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def length_of(sweep):
+    centres = sweep.poses[[0, -1]] @ (*sweep.region.outline.mean(axis=0), 0, 1)
+    return np.linalg.norm(centres[1] - centres[0])
+
+
+@pytest.fixture(scope="module")
+def sweep():
+    return samples.sample_sweep()
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, sweep):
+    """Holds the samples, a calibration, and the reconstruction "scan"."""
+    folder = tmp_path_factory.mktemp("Zoë Doe")
+    write_sweep(samples.sample_phantom(), folder / "phantom.seq.nrrd")
+    write_sweep(sweep, folder / "sweep.seq.nrrd")
+    write_poses(folder / "true.csv", sweep, sweep.poses, np.zeros(len(sweep)))
+    assert (
+        run("calibrate", folder / "phantom.seq.nrrd", "--step", samples.PHANTOM_STEP, "-o", folder / "probe")
+        == 0
+    )
+    assert reconstruct(folder, folder / "scan", *ABDOMEN) == 0
+    return folder
+
+
+def reconstruct(home, output, *options, sweep="sweep.seq.nrrd", direction="+1"):
+    return run(
+        "reconstruct", home / sweep, "-c", home / "probe", "--direction", direction, "-o", output, *options
+    )
+
+
+def test_a_reconstruction_writes_its_four_files_and_names_no_input(home, sweep):
+    files = sorted((home / "scan").iterdir())
+    assert [file.name for file in files] == ["poses.csv", "result.json", "summary.png", "volume.nrrd"]
+    assert not any(b"Doe" in file.read_bytes() for file in (*files, home / "probe" / "calibration.json"))
+    saved = json.loads((home / "scan" / "result.json").read_text())
+    assert (saved["version"], saved["reliable"], saved["settings"]["method"]) == (1, True, "joint")
+    assert saved["summary"]["length_mm"] == pytest.approx(length_of(sweep), rel=0.1)
+    assert np.asarray(Image.open(home / "scan" / "summary.png")).std() > 20
+
+
+def test_the_poses_put_each_frame_where_it_is_in_the_turned_volume(home, sweep):
+    volume, poses = read_volume(home / "scan" / "volume.nrrd"), read_poses(home / "scan" / "poses.csv", sweep)
+    rows, cols = np.mgrid[20:200, 20:230].reshape(2, -1)
+    pixels = np.c_[cols * sweep.spacing[0], rows * sweep.spacing[1], 0 * rows]
+    voxels = transform_points(np.linalg.inv(volume.ijk_to_ras) @ poses[60], pixels)
+    values = ndimage.map_coordinates(volume.array, voxels.T[::-1], order=1)
+    assert np.corrcoef(values, sweep.frames[60, rows, cols])[0, 1] > 0.8
+    assert np.array_equal(poses[0, :3, :3], np.diag([-1, -1, 1])) and poses[-1, 2, 3] > 10
+
+
+def test_the_other_direction_runs_backwards_and_an_unplaced_volume_says_so(home, tmp_path, capsys):
+    assert reconstruct(home, tmp_path, "--frames", 20, 79, "--voxel-size", 0.5, direction="-1") == 0
+    result, image = read_reconstruction(tmp_path), sitk.ReadImage(str(tmp_path / "volume.nrrd"))
+    assert result.frames.tolist() == list(range(20, 80)) and result.poses[-1, 2, 3] < -3
+    assert np.allclose(image.GetSpacing(), 0.5)
+    assert "Not patient-oriented" in image.GetMetaData("ImagePose orientation")
+    assert "Not patient-oriented" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("route", ["poses", "length"])
+def test_a_tracked_or_measured_sweep_calibrates(home, sweep, tmp_path, route):
+    value = home / "true.csv" if route == "poses" else length_of(sweep)
+    assert run("calibrate", home / "sweep.seq.nrrd", f"--{route}", value, "-o", tmp_path / "a.json") == 0
+    assert Calibration.load(tmp_path / "a.json").route == route
+
+
+def test_a_ruler_length_needs_no_calibration(home, tmp_path):
+    assert run("reconstruct", home / "sweep.seq.nrrd", "--length", 28, "--direction", 1, "-o", tmp_path) == 0
+    assert read_reconstruction(tmp_path).trajectory.length.value == pytest.approx(28, rel=0.03)
+
+
+@pytest.mark.parametrize("options", [(), ("--orientations-only",)])
+def test_a_tracker_narrows_the_error_bars(home, tmp_path, options):
+    assert reconstruct(home, tmp_path, "--tracker", home / "true.csv", *options) == 0
+    alone, anchored = (read_reconstruction(folder).trajectory for folder in (home / "scan", tmp_path))
+    assert anchored.profile()["tilt"][1][-1] < alone.profile()["tilt"][1][-1]
+
+
+def test_a_sweep_that_never_moves_is_unreliable_and_has_no_volume(home, sweep, tmp_path, capsys):
+    write_sweep(Sweep(np.repeat(sweep.frames[:1], 30, axis=0), sweep.spacing), home / "still.seq.nrrd")
+    assert reconstruct(home, tmp_path, sweep="still.seq.nrrd") == 3
+    assert "NOT RELIABLE" in capsys.readouterr().out
+    assert not (tmp_path / "volume.nrrd").exists() and (tmp_path / "summary.png").exists()
+
+
+def test_a_cyst_drawn_on_the_volume_is_measured_with_its_interval(home, tmp_path, capsys):
+    volume = read_volume(home / "scan" / "volume.nrrd")
+    points = transform_points(volume.ijk_to_ras, np.indices(volume.array.shape).reshape(3, -1).T[:, ::-1])
+    cyst = samples.SAMPLE_CYST.contains(points * (-1, -1, 1)).reshape(volume.array.shape)
+    assert volume.array[cyst].mean() < 0.5 * np.median(volume.array)
+    write_volume(Volume(cyst.astype(np.uint8) * 3, volume.ijk_to_ras), tmp_path / "cyst.nrrd")
+    assert run("measure", home / "scan", "--labels", tmp_path / "cyst.nrrd") == 0
+    words = capsys.readouterr().out.splitlines()[-1].rstrip(").").split()
+    assert words[:2] == ["Label", "3:"] and words[3] == "mL"
+    assert float(words[-3]) < float(words[2]) < float(words[-1])
+    assert float(words[2]) == pytest.approx(samples.SAMPLE_CYST.volume, rel=0.02)
+
+
+def test_a_line_is_measured_in_the_volume_s_space(home, tmp_path, capsys):
+    (tmp_path / "line.csv").write_text("l,p,s\n12,14,3\n12,14,20\n")
+    assert run("measure", home / "scan", "--line", tmp_path / "line.csv") == 0
+    from_file = capsys.readouterr().out
+    assert "Distance: 17.0" in from_file and "edge" not in from_file
+    assert run("measure", home / "scan" / "result.json", "--between", -12, -14, 3, -12, -14, 20) == 0
+    assert capsys.readouterr().out == from_file
+    assert run("measure", home / "scan", "--between", 12, 14, 3, 12, 14, 20) == 0
+    assert "edge of what was scanned" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("reconstruct sweep.seq.nrrd -c probe", "--direction"),
+        ("reconstruct sweep.seq.nrrd --direction 1", "speckle-track calibrate"),
+        ("reconstruct sweep.seq.nrrd --direction 1 -c probe --length 9", "not both"),
+        ("reconstruct sweep.seq.nrrd --direction 1 -c scan/result.json", "not an ImagePose"),
+        ("reconstruct sweep.seq.nrrd --direction 1 -c probe --pixel-size 0.2", "depth or zoom"),
+        ("reconstruct sweep.seq.nrrd --direction 1 -c probe --frames 5 9999", "not within"),
+        ("reconstruct sweep.seq.nrrd --direction 1 -c probe --probe-on left", "both"),
+        ("reconstruct sweep.seq.nrrd --direction 1 -c probe --voxel-size 0.001", "limit"),
+        ("reconstruct scan/summary.png --direction 1 -c probe", "--pixel-size"),
+        ("calibrate sweep.seq.nrrd", "--step"),
+        ("calibrate sweep.seq.nrrd --tracked", "poses"),
+        ("calibrate missing.mha --step 0.1", "no such file"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_output(home, tmp_path, monkeypatch, capsys, arguments, cause):
+    monkeypatch.chdir(home)
+    assert run(*arguments.split(), "-o", tmp_path / "out") == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_earlier_result_is_not_replaced_unasked(home, capsys):
+    before = (home / "scan" / "result.json").read_bytes()
+    assert reconstruct(home, home / "scan", direction="-1") == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (home / "scan" / "result.json").read_bytes() == before
+
+
+def test_a_batch_goes_on_past_a_bad_row(home, tmp_path):
+    (home / "cohort.csv").write_text(
+        "Name;Sweep;Direction;Frames\nbad;missing.mha;1;\ngood;sweep.seq.nrrd;-1;0 59\n"
+    )
+    arguments = "batch", home / "cohort.csv", "-c", home / "probe", "--workers", 1, "-o", tmp_path
+    finished = commands.run("speckle-track", *arguments)
+    assert finished.returncode == 4, finished.stderr
+    bad, good = csv.DictReader((tmp_path / "summary.csv").read_text().splitlines())
+    assert (bad["status"], good["status"]) == ("failed", "reliable"), good["message"]
+    assert good["frames"] == "60"
+    assert (tmp_path / "good" / "volume.nrrd").exists()
+
+
+def test_help_loads_no_numerics():
+    code = "import sys, atexit; atexit.register(lambda: print('numpy' in sys.modules)); "
+    command = commands.command_line("speckle-track", "reconstruct", "--help")
+    shown = subprocess.run(
+        [sys.executable, "-c", code + command[2], *command[3:]],
+        env=commands.environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert "--direction" in shown.stdout and shown.stdout.endswith("False\n")
+
+
+def test_a_real_leg_is_reconstructed_from_another_sweep_s_calibration(real_data, tmp_path):
+    scans = real_data / "ultrasound"
+    assert run("calibrate", scans / "leg-long.igs.mha", "--tracked", "-o", tmp_path / "a.json") == 0
+    options = "-c", tmp_path / "a.json", "--direction", 1, "-o", tmp_path / "out"
+    assert run("reconstruct", scans / "leg-short.igs.mha", *options) == 0
+    low, high = read_reconstruction(tmp_path / "out").trajectory.length.interval
+    assert 20 < low < 37 < high < 60
