@@ -46,7 +46,7 @@ $(VENV)/has-demo: PROJECT := .
 $(VENV)/has-test: PROJECT := .[test]
 $(VENV)/has-lint: PROJECT := .[test,lint]
 $(VENV)/has-%: pyproject.toml | $(VENV)/created
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable "$(PROJECT)" $(PINS)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable "$(PROJECT)" $(PINS)
 	@touch $@
 
 $(VENV)/created:

@@ -1,6 +1,7 @@
 """A command's frame: its parser, its one-line errors and its exit codes."""
 
 import argparse
+import io
 import signal
 import sys
 import threading
@@ -48,6 +49,8 @@ class Command:
         return parser
 
     def run(self, argv: Sequence[str] | None = None) -> int:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a label may not fit the terminal's encoding
         try:
             with _terminate_as_interrupt():
                 options = self.parser.parse_args(argv)

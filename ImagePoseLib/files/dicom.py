@@ -36,7 +36,10 @@ def parsing_dicom(what: str = "The DICOM file") -> Iterator[None]:
 
 def read_dataset(path: Path) -> pydicom.Dataset:
     """The header; the pixels load on first use. Call it, and use the result, inside `parsing_dicom`."""
-    dataset = pydicom.dcmread(path, defer_size=_DEFERRED_BYTES, force=True)
+    try:
+        dataset = pydicom.dcmread(path, defer_size=_DEFERRED_BYTES, force=True)
+    except MemoryError as error:
+        raise EOFError("An element claims an impossible length.") from error
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     return dataset

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.dicom import parsing_dicom, read_dataset
+from ImagePoseLib.files.itk_images import itk_name
 from ImagePoseLib.files.payload import require_room
 
 _NO_GEOMETRY = "The images state no position, orientation or pixel spacing, so they are not a 3D scan."
@@ -56,7 +57,7 @@ class ImageFile:
 
     def _decompressed(self) -> Array:
         """By GDCM, whose rescaling is undone: pydicom needs plug-ins for the lossless JPEG of archives."""
-        values = sitk.GetArrayFromImage(sitk.ReadImage(str(self.path), imageIO="GDCMImageIO"))
+        values = sitk.GetArrayFromImage(sitk.ReadImage(itk_name(self.path), imageIO="GDCMImageIO"))
         first = self.slices[0]
         if self.dataset.PhotometricInterpretation != "MONOCHROME2" or any(
             (each.slope, each.intercept) != (first.slope, first.intercept) for each in self.slices

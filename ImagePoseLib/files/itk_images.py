@@ -15,7 +15,18 @@ from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.volume import Volume
 
+ITK_ERRORS = (RuntimeError, UnicodeError)  # the second, if ITK's message quotes a damaged file
+
 _READERS = {**dict.fromkeys(NRRD_SUFFIXES, "NrrdImageIO"), **dict.fromkeys(METAIMAGE_SUFFIXES, "MetaImageIO")}
+
+
+def itk_name(path: Path) -> str:
+    """SimpleITK aborts the whole process on a name that is not Unicode, as old archives leave them."""
+    try:
+        str(path).encode()
+    except UnicodeEncodeError as error:
+        raise InputError("The path has letters in an old encoding. Rename the file or its folder.") from error
+    return str(path)
 
 
 def read_header(path: Path) -> sitk.ImageFileReader:
@@ -25,11 +36,11 @@ def read_header(path: Path) -> sitk.ImageFileReader:
     elif path.suffix.lower() in NRRD_SUFFIXES and (data_file := read_text_header(path).data_file):
         require_room(data_file, 0, compressed=False)
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
+    reader.SetFileName(itk_name(path))
     reader.SetImageIO(_READERS.get(path.suffix.lower(), ""))
     try:
         reader.ReadImageInformation()
-    except RuntimeError as error:
+    except ITK_ERRORS as error:
         raise InputError("The file is damaged, or is not an image in a known format.") from error
     return reader
 
@@ -62,7 +73,7 @@ def read_pixels(header: sitk.ImageFileReader) -> Array:
 def _execute(header: sitk.ImageFileReader) -> Array:
     try:
         return np.asarray(_Pixels(header.Execute()))
-    except RuntimeError as error:
+    except ITK_ERRORS as error:
         if "allocate" in str(error):
             raise InputError("There is not enough memory for this image. Crop or resample it.") from error
         raise InputError(DAMAGED) from error
@@ -134,7 +145,7 @@ def write_image(image: sitk.Image, path: Path) -> None:
     is_nrrd = path.suffix.lower() == ".nrrd"
     try:
         writer = _READERS[path.suffix.lower()]
-        sitk.WriteImage(image, str(path), useCompression=is_nrrd, compressionLevel=1, imageIO=writer)
+        sitk.WriteImage(image, itk_name(path), useCompression=is_nrrd, compressionLevel=1, imageIO=writer)
         with path.open("rb") as file:
             end = file.seek(-4, 2) + 4
             gzip_length = int.from_bytes(file.read(), "little")

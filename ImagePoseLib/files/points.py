@@ -17,6 +17,8 @@ _LABEL_COLUMNS = ("label", "name", "target", "landmark", "point", "id")
 _MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _FCSV_SYSTEMS = {"0": "ras", "ras": "ras", "1": "lps", "lps": "lps"}
+_FOOTERS = ("total", "sum", "mean", "average")
+_UNPLACED = ("undefined", "preview", "missing")
 _MOST_POINTS = 100_000
 _FARTHEST = 100_000.0  # mm
 
@@ -69,6 +71,8 @@ def _table_points(table: Table, prefix: str, coordinates: str | None) -> Points:
     scales = [_scale(table.units.get(column, "")) for column in columns]
     rows = [row for row in table.rows if row.cells.get("defined") != "0"]  # Slicer lists unplaced points too
     label = next((column for column in _LABEL_COLUMNS if column in table.columns), "")
+    if rows and rows[-1].cells.get(label, "").lower().rstrip(":") in _FOOTERS:
+        raise InputError(f"Line {rows[-1].line} sums up the others and is no point. Remove it.")
     positions = [
         [table.number(row, column) * scale for column, scale in zip(columns, scales, strict=True)]
         for row in rows
@@ -95,11 +99,9 @@ def _markups(text: str) -> Points:
         markup = markups[0]
         units = markup.get("coordinateUnits", "mm")
         scale = _scale(units if isinstance(units, str) else units[0])  # a list is a coded unit
-        placed = [
-            each for each in markup["controlPoints"] if each.get("positionStatus", "defined") == "defined"
-        ]
+        placed = [each for each in markup["controlPoints"] if each.get("positionStatus") not in _UNPLACED]
         positions = [as_numbers(each["position"], (3,), "A position") * scale for each in placed]
-        labels = [str(each.get("label", "")) for each in placed]
+        labels = [str(each.get("label") or "") for each in placed]
         return _points(labels, positions, markup.get("coordinateSystem", "LPS").lower())
     except InputError:
         raise

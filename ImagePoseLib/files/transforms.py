@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.itk_images import ITK_ERRORS, itk_name
 from ImagePoseLib.files.output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_text, reading
 from ImagePoseLib.rigid import LPS_TO_RAS, as_affine
@@ -31,8 +32,8 @@ def read_transform(path: PathLike) -> Array:
     """`moving_to_fixed` in RAS, from a .tfm, .txt, .h5 or .mat file as Slicer, ITK or ANTs save it."""
     with reading(path) as source:
         try:
-            transform = sitk.ReadTransform(str(source))
-        except RuntimeError as error:
+            transform = sitk.ReadTransform(itk_name(source))
+        except ITK_ERRORS as error:
             raise InputError("This is not an ITK transform file, or it is damaged.") from error
         if transform.GetDimension() != 3 or not transform.IsLinear():
             raise InputError("The transform must be linear and three-dimensional.")

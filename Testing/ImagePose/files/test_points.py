@@ -43,6 +43,7 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, text):
         ("r,a,s,note,more\n1,2\n", "Line 2: column s is empty"),
         ("r,a,s\n\n1,nan,3\n", "Line 3: column a holds 'nan'"),
         ("r;a;s\n1,5;2;1.030\n", "1.030 in column s may hold a thousands separator"),
+        ("label,r,a,s\na,1,2,3\nTotal,1,2,3\n", "Line 3 sums up"),
         ("r,a,s,r\n1,2,3,4\n", "more than one column named r"),
         ("r (px),a (px),s (px)\n1,2,3\n", "'px'"),
         ("r,a,s\n1,2,3456789\n", "decimal mark"),

@@ -1,5 +1,6 @@
 import gzip
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -141,6 +142,13 @@ def test_a_voxel_size_that_is_not_known_in_mm_is_not_guessed(tmp_path, fields, c
     (tmp_path / "v.nrrd").write_bytes(header.encode() + bytes(8))
     with pytest.raises(InputError, match=cause):
         read_volume(tmp_path / "v.nrrd")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_a_name_in_an_old_encoding_is_refused_before_it_aborts_itk(tmp_path):
+    write_volume(a_volume(), tmp_path / "v.nrrd")
+    with pytest.raises(InputError, match="Rename"):
+        read_volume((tmp_path / "v.nrrd").rename(tmp_path / "t\udceate.nrrd"))
 
 
 def test_wrong_names_are_refused_by_name(tmp_path):
