@@ -6,17 +6,17 @@ import slicer
 import vtk
 
 
-def useLayout(layoutId: int, description: str) -> None:
-    """Switch to a layout of our own, given as Slicer's layout XML."""
-    addLayout(layoutId, description)
-    slicer.app.layoutManager().setLayout(layoutId)
-
-
 def addLayout(layoutId: int, description: str) -> None:
-    """Call this at startup too, since a saved scene names its layout but does not describe it."""
+    """Call it at startup with Slicer's layout XML, since a saved scene names its layout but no more."""
     layoutNode = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
-    if not layoutNode.IsLayoutDescription(layoutId):
-        layoutNode.AddLayoutDescription(layoutId, description)
+    if layoutNode.IsLayoutDescription(layoutId):
+        return
+    wasDisabled = layoutNode.GetDisableModifiedEvent()
+    layoutNode.SetDisableModifiedEvent(True)  # or all views are arranged again, which slows the start
+    layoutNode.AddLayoutDescription(layoutId, description)
+    layoutNode.SetDisableModifiedEvent(wasDisabled)
+    if layoutNode.GetViewArrangement() == layoutId:  # Slicer was closed in it, and now shows no views
+        layoutNode.SetViewArrangement(layoutNode.SlicerLayoutFourUpView)
 
 
 def allViews() -> list[Any]:

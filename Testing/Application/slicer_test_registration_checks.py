@@ -73,6 +73,7 @@ class RegistrationChecks(RegistrationCase):
         self.ui.fixedSegmentBox.currentIndex = 2
         self.ui.fixedSegmentBox.activated(2)
         transform = self.register()
+        self.assertEqual(self.ui.advancedSection.text, "Advanced (mask)")
         self.assertGreater(self.logic.result(transform).overlap_bounds[0, 2], -2)
         self.save_and_reopen()
         self.assert_verdict("good", "Reliable")

@@ -1,10 +1,13 @@
 """Running, stopping, withdrawing and saving, through the real widgets."""
 
+from unittest import mock
+
 import numpy as np
 import qt
 import slicer
 
 from ImagePoseLib import InputError, Volume
+from ImagePoseLib.gui.views import addLayout
 from Testing.Application.driving import (
     CHECKOUT,
     ApplicationTest,
@@ -43,6 +46,13 @@ class RegistrationFirstUse(ApplicationTest):
         panel.ui.validateSection.collapsed = False
         self.assertTrue(panel.ui.studyShowButton.visible)
 
+    def test_a_start_in_a_layout_of_ours_falls_back_to_the_usual_views(self):
+        manager = slicer.app.layoutManager()
+        manager.setLayout(7399)  # as Slicer restores it, before any module can describe it
+        addLayout(7399, '<layout type="vertical"></layout>')
+        settle()
+        self.assertTrue(manager.sliceWidget("Red").visible)
+
     def test_every_control_has_a_tooltip(self):
         ui = slicer.util.getModuleWidget(MODULE).ui
         controls = (
@@ -77,6 +87,14 @@ class RegistrationRuns(RegistrationCase):
         click(self.ui.applyCheckBox)
         self.assertIsNone(self.moving.GetParentTransformNode())
         self.assert_verdict("good", "not applied")
+
+    def test_the_panel_comes_to_rest(self):
+        for step in (settle, self.register):
+            step()
+            settle(0.2)
+            with mock.patch.object(self.panel, "refresh", wraps=self.panel.refresh) as counted:
+                settle(0.3)
+            self.assertEqual(counted.call_count, 0)
 
     def test_the_disabled_button_says_why(self):
         for node, words in ((None, "Choose the moving volume"), (self.fixed, "two different")):
@@ -148,15 +166,19 @@ class RegistrationRuns(RegistrationCase):
         self.assertRaises(InputError, self.logic.result, transform)
 
     def test_another_moving_volume_gets_its_own_transform(self):
+        choose(self.ui.fixedLandmarksSelector, add_points([pair()[2][:3, 3]]))
+        choose(self.ui.movingLandmarksSelector, add_points([[0, 0, 0]]))
         first = self.register()
         other = add_volume(pair()[1], "Other")
         choose(self.ui.movingVolumeSelector, other)
         self.assertEqual(self.panel.outcome.verdict.text, "")
+        self.assertIsNone(self.ui.movingLandmarksSelector.currentNode())
         self.assertIsNot(self.register(), first)
         self.assert_aligned(self.moving)
         self.assert_aligned(other)
         choose(self.ui.movingVolumeSelector, self.moving)
         self.assert_verdict("good", "Reliable")
+        self.assertEqual(self.ui.landmarkTable.rowCount, 1)
         choose(self.ui.fixedVolumeSelector, other)
         self.assert_withdrawn(first, "other volumes")
 

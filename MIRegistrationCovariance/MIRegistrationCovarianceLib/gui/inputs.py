@@ -53,8 +53,20 @@ class InputsSection:
             volumes = getattr(self._ui, f"{side}VolumeSelector").sortFilterProxyModel()
             volumes.hiddenNodeIDs = [errorMap] if errorMap else []
         self._ui.sampleButton.visible = not self._panel.parameters.fixedVolume
+        self._ui.advancedSection.text = self._advancedTitle()
         self.bar.block(self._panel.busyReason() or self._whyNot())
         self._ui.inputsSection.enabled = self._ui.advancedSection.enabled = self._panel.job is None
+
+    def _advancedTitle(self) -> str:
+        """Names what is in use, since the section is usually closed."""
+        parameters = self._panel.parameters
+        used = {
+            _("starting transform"): parameters.initialTransform,
+            _("no search"): not parameters.search,
+            _("mask"): parameters.fixedMask or parameters.movingMask,
+        }
+        names = ", ".join(name for name, isUsed in used.items() if isUsed)
+        return _("Advanced ({settings})").format(settings=names) if names else _("Advanced")
 
     def _loadSample(self) -> None:
         with slicer.util.WaitCursor():

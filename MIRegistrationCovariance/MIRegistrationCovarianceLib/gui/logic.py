@@ -109,15 +109,25 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         job = scene.StudyJob(transform, **settings)
         return job.store(job.compute(progress))
 
-    def show(self, transform: Node) -> None:
-        """Apply the result and show it as the panel does: fusion, verdict, ellipsoids, map and tables."""
+    def show(self, transform: Node, *, kind: str = "total", magnification: int = 0) -> None:
+        """Apply the result and show it as the panel does. A magnification of 0 is chosen to fit."""
+        result = self.result(transform)
+        result.deviations(kind)  # refuses an unknown kind
         self.apply(transform)
         self.select(transform)
+        parameters = self.getParameterNode()
+        parameters.covarianceKind, parameters.magnification = kind, int(magnification)
         panel = wakePanel(self.moduleName)
         if panel is None:
-            scene.draw_errors(transform, self.result(transform))
+            scene.draw_errors(transform, result, kind, magnification)
         else:
             panel.fusion.showResult()
+
+    def leastCertainMotion(self, transform: Node) -> Node:
+        """A sequence browser whose transform swings around the result; its name gives the magnification."""
+        motion = scene.draw_motion(transform, self.result(transform))
+        motion.stop()
+        return motion.browser
 
     def showStudy(self, transform: Node) -> None:
         """Show the plots and the table of the study that `validate` kept."""

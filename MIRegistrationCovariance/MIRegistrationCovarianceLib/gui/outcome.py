@@ -64,14 +64,23 @@ class OutcomeSection:
         """Each moving volume has its own transform, so that registering one never moves another."""
         parameters = self._panel.parameters
         transform, moving = parameters.outputTransform, parameters.movingVolume
-        if transform is None or transform.GetNodeReference("moving") is not moving:
-            transform = parameters.outputTransform = moving and scene.latest_result(moving)
-            if transform is not None and transform.GetNodeReference("fixed") is parameters.fixedVolume:
+        if transform is not None and transform.GetNodeReference("moving") is not moving:
+            self._dropCompanions(transform)
+            transform = parameters.outputTransform = None
+        if transform is None and moving is not None and (transform := scene.latest_result(moving)):
+            parameters.outputTransform = transform
+            if transform.GetNodeReference("fixed") is parameters.fixedVolume:
                 self._panel.logic.select(transform)
         if transform is not self._shown:
             self._removeDisplays()
             self._shown = transform
         return transform
+
+    def _dropCompanions(self, transform: Any) -> None:
+        """The last moving volume's mask and landmarks say nothing about the next one."""
+        for name, role in (("movingMask", "moving_mask"), ("movingLandmarks", "moving_landmarks")):
+            if self._panel.parameters.getValue(name) is transform.GetNodeReference(role):
+                self._panel.parameters.setValue(name, None)
 
     def _judged(self, transform: Any) -> Registration:
         parameters = self._panel.parameters

@@ -17,7 +17,7 @@ Mask = Union[  # noqa: UP007, as the connectors of Slicer 5.10 do not know the |
 class RegistrationParameters:
     fixedVolume: slicer.vtkMRMLScalarVolumeNode
     movingVolume: slicer.vtkMRMLScalarVolumeNode
-    initialTransform: slicer.vtkMRMLLinearTransformNode
+    initialTransform: slicer.vtkMRMLTransformNode
     fixedMask: Mask
     movingMask: Mask
     fixedSegment: str

@@ -26,11 +26,11 @@ def apply_result(transform: Node) -> None:
 
 
 def carry(transform: Node, nodes: Iterable[Node], *, by: Node = None) -> None:
-    """Put `transform` above each node's existing parents, moving nothing on the fixed volume's side.
+    """Put `transform` above each node's existing parents, leaving the fixed volume where it is.
 
     `by` is a child of `transform` to go in between.
     """
-    staying = {above for node in _referenced(transform, _FIXED_SIDE) for above in (node, *ancestors(node))}
+    staying = _staying(transform)
     for node in nodes:
         chain = [node, *ancestors(node)]
         if transform in chain or node in staying:
@@ -59,6 +59,16 @@ def take_off(transform: Node) -> None:
             transform.AddNodeReferenceID(_TAKEN_OFF_ROLE, node.GetID())
         if shared is not None:
             remove_node(child)
+
+
+def _staying(transform: Node) -> set[Node]:
+    """The fixed volume's side, the volumes that other results have put in place, and all above them."""
+    nodes, moving = _referenced(transform, _FIXED_SIDE), transform.GetNodeReference("moving")
+    for other in nodes_of_class(transform.GetScene(), "vtkMRMLTransformNode"):
+        placed = other.GetNodeReference("moving")
+        if placed not in (None, moving) and other in ancestors(placed):
+            nodes.append(placed)
+    return {above for node in nodes for above in (node, *ancestors(node))}
 
 
 def _detach_from_shared_parent(node: Node) -> Node:

@@ -3,8 +3,10 @@
 from typing import Any
 
 from ImagePoseLib.files.points import Points
+from ImagePoseLib.limits import require_within
 from ImagePoseLib.scene.nodes import Node, add_node
 
+_MOST_POINTS = 1000  # beyond this Slicer's views crawl
 _STYLES = {
     "targets": ("Targets", "Target ", (1.0, 0.35, 0.9)),
     "fixed_landmarks": ("Fixed landmarks", "F", (0.3, 1.0, 0.4)),
@@ -13,6 +15,8 @@ _STYLES = {
 
 
 def add_point_list(scene: Any, role: str, points: Points | None = None) -> Node:
+    if points is not None:
+        require_within("points", [len(points.ras)], _MOST_POINTS, "Use the command line for so many.")
     name, prefix, colour = _STYLES[role]
     node = add_node(scene, "vtkMRMLMarkupsFiducialNode", name)
     node.SetControlPointLabelFormat(f"{prefix}%d")

@@ -58,6 +58,17 @@ def test_a_parent_shared_with_the_fixed_volume_stays_and_is_restored(scene, fixe
     assert node_ids(scene) == before
 
 
+def test_registering_a_sibling_leaves_the_volume_that_was_registered_first(scene, fixed, moving, pair):
+    sibling = add_volume(scene, Volume(pair[1].array, INNER @ pair[1].ijk_to_ras))
+    add_transform(scene, OUTER, moving, sibling)
+    transforms = []
+    for node in (moving, sibling):
+        transforms.append(run(RegistrationJob(Inputs(fixed, node))))
+        layer.apply_result(transforms[-1])
+    assert [layer.why_withdrawn(transform) for transform in transforms] == [None, None]
+    assert max(misplacement(fixed, node, pair) for node in (moving, sibling)) < 0.2
+
+
 def test_registering_again_while_applied_reuses_the_nodes_and_gives_the_same(scene, fixed, moving, transform):
     layer.apply_result(transform)
     before, matrix = node_ids(scene), matrix_to_parent(transform)
