@@ -91,12 +91,15 @@ def _protect(inputs: Iterable[PathLike | None], outputs: list[Path]) -> None:
 @contextmanager
 def _staging(destination: Path, name: PathLike) -> Iterator[Path]:
     """A hidden folder on the destination's file system, where renaming is atomic."""
+    name = Path(name)
     home = next(folder for folder in (destination, *destination.parents) if folder.exists())
     staged = home / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:12]}"
     try:
         staged.mkdir()
         yield staged
     except OSError as error:
+        if name.parent.name.startswith(_STAGING_PREFIX):
+            raise  # the enclosing output reports it, under the name that the user gave
         cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or error
         raise InputError(f"{name} cannot be written: {cause}.") from error
     finally:

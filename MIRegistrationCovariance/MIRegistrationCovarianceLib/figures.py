@@ -32,7 +32,8 @@ def draw_registration(
     grid = {"left": 0.03, "right": 0.655, "bottom": 0.02, "top": 0.96, "wspace": 0.02, "hspace": 0.02}
     axes = figure.subplots(3, 3, gridspec_kw=grid)
     width = 1.15 * np.ptp(result.overlap_bounds, axis=0).max()
-    planes = [_plane(result.overlap_bounds.mean(axis=0), width, *view[:2]) for view in _PLANES.values()]
+    centre = result.overlap_bounds.mean(axis=0) + np.array([0.04 * width, 0, 0])  # the midline shows little
+    planes = [_plane(centre, width, *view[:2]) for view in _PLANES.values()]
     still = _brightness(fixed, np.eye(4), planes)
     for row, pose in zip(
         axes, (np.eye(4) if initial is None else initial, result.moving_to_fixed), strict=False
