@@ -7,6 +7,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = {"speckle-track": "FreehandSpeckleTrackingLib", "mi-register": "MIRegistrationCovarianceLib"}
+# For distributed.LocalCluster: a test cluster listens on this machine alone.
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "scheduler_port": 0,
+    "dashboard_address": "127.0.0.1:0",
+}
 
 
 def environment():

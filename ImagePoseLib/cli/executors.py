@@ -1,16 +1,18 @@
 """Where many jobs run: this machine's cores, or a Dask cluster."""
 
 import argparse
+import operator
 import os
 import signal
-from collections.abc import Iterator
-from concurrent.futures import Executor
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.threads import thread_count
 
-_THREAD_VARIABLES = ("IMAGEPOSE_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 _CONNECT_SECONDS = 10
 
 
@@ -51,7 +53,8 @@ def _processes(workers: int) -> Iterator[Executor]:
 
 def _start_worker(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers, without their tracebacks
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    os.environ["IMAGEPOSE_THREADS"] = os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = str(threads)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as on a Dask worker; our own threads fill the cores
 
 
 @contextmanager
@@ -65,4 +68,19 @@ def _cluster(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}.") from error
     with client:
-        yield client.get_executor(pure=False)
+        yield _ClusterExecutor(client)
+
+
+class _ClusterExecutor(Executor):
+    """Sends each function once. A study submits one, which carries both volumes, hundreds of times."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._sent: dict[Callable[..., Any], Any] = {}
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        if function not in self._sent:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._sent[function] = self._client.submit(lambda: function, pure=False)
+        return self._executor.submit(operator.call, self._sent[function], *arguments, **keywords)

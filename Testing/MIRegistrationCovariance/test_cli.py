@@ -155,10 +155,7 @@ def test_a_stopped_study_resumes_on_a_dask_cluster_to_the_same_result(folder, ca
     (folder / "pairs.csv").write_text(
         f"fixed,moving\n{PAIR[0]},gone\n{PAIR[0]},{PAIR[1]}\n", encoding="utf-8"
     )
-    loopback = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, protocol="tcp://", **loopback
-    ) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **commands.LOOPBACK) as cluster:
         assert main([*STUDY, "-o", "parts", "--resume", "--scheduler", cluster.scheduler_address]) == 0
         assert main(["batch", "pairs.csv", "-o", "cohort", "--scheduler", cluster.scheduler_address]) == 4
     whole, parts = (

@@ -1,0 +1,45 @@
+import socket
+from typing import ClassVar
+
+import pytest
+
+from ImagePoseLib import InputError
+from ImagePoseLib.cli import executors
+from Testing.commands import LOOPBACK
+
+distributed = pytest.importorskip("distributed")
+
+
+class Heavy:
+    """Counts how often it is packed for sending."""
+
+    packings: ClassVar = []
+
+    def __reduce__(self):
+        self.packings.append(1)
+        return bytearray, (b"abc",)
+
+
+def test_a_function_that_carries_data_is_sent_to_the_cluster_once():
+    heavy = Heavy()
+
+    def job(number):
+        return number + (heavy is not None)
+
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster,
+        executors.open_executor(None, cluster.scheduler_address) as executor,
+    ):
+        assert executor.submit(job, 0).result() == 1
+        after_one = len(Heavy.packings)
+        assert list(executor.map(job, range(20))) == list(range(1, 21))
+    assert len(Heavy.packings) == after_one > 0
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
+        with pytest.raises(InputError, match="No Dask scheduler"), executors.open_executor(None, address):
+            pytest.fail("There is no cluster.")
