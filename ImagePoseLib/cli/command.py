@@ -20,6 +20,7 @@ class Exit(IntEnum):
     UNRELIABLE = 3
     ROWS_FAILED = 4
     INTERRUPTED = 130
+    PIPE_CLOSED = 141  # what a shell reports for any command that SIGPIPE ends
 
 
 _EXIT_CODES = (
@@ -55,6 +56,8 @@ class Command:
             with _terminate_as_interrupt():
                 options = self.parser.parse_args(argv)
                 return int(vars(options).pop("handler")(options))
+        except BrokenPipeError:  # as after "| head"; the results are written before the summary
+            return Exit.PIPE_CLOSED.value
         except (InputError, OSError, MemoryError) as error:
             print(f"{self.parser.prog}: error: {error_line(error)}", file=sys.stderr)
             return Exit.BAD_INPUT.value
