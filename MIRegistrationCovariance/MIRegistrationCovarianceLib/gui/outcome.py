@@ -66,15 +66,21 @@ class OutcomeSection:
         transform, moving = parameters.outputTransform, parameters.movingVolume
         if transform is not None and transform.GetNodeReference("moving") is not moving:
             self._dropCompanions(transform)
-            transform = parameters.outputTransform = None
-        if transform is None and moving is not None and (transform := scene.latest_result(moving)):
-            parameters.outputTransform = transform
-            if transform.GetNodeReference("fixed") is parameters.fixedVolume:
-                self._panel.logic.select(transform)
+            parameters.outputTransform = None
+        if parameters.outputTransform is None and moving is not None:
+            self._resume(scene.latest_result(moving))
+        transform = parameters.outputTransform
         if transform is not self._shown:
             self._removeDisplays()
             self._shown = transform
         return transform
+
+    def _resume(self, transform: Any) -> None:
+        """An earlier result of the same pair brings back its masks, targets and tolerance."""
+        if transform is not None:
+            self._panel.parameters.outputTransform = transform
+            if transform.GetNodeReference("fixed") is self._panel.parameters.fixedVolume:
+                self._panel.logic.select(transform)
 
     def _dropCompanions(self, transform: Any) -> None:
         """The last moving volume's mask and landmarks say nothing about the next one."""
