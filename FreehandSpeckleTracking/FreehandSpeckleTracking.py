@@ -36,7 +36,7 @@ class FreehandSpeckleTracking(Module):
 
     def _opening(self) -> Any:
         slicer.util.selectModule(self.moduleName)
-        return slicer.util.getModuleWidget(self.moduleName).opening
+        return slicer.util.getModuleWidget(self.moduleName).ready().opening
 
 
 class FreehandSpeckleTrackingLogic(SweepLogic):

@@ -6,21 +6,18 @@ Times are the best of three, with rendering paused, since its cost is the graphi
 longest time for which the event loop did not turn: in those three runs, then in one more with rendering.
 """
 
-import time
-import tracemalloc
-
 import numpy as np
 import slicer
 
 from ImagePoseLib import Volume
 from MIRegistrationCovarianceLib import monte_carlo, register, resample
-from Testing.Application.driving import StallMeter, open_panel, settle, wait_until
+from Testing.Application.driving import open_panel, wait_until
 from Testing.Application.registration_case import MODULE, add_points, add_volume, pair
+from Testing.Benchmarks.panel_timing import best, peak_megabytes, timed
 
 HEAD, CT = (176, 256, 256), (400, 512, 512)
 SIZES = {"sample": (None, None), "256 x 256 x 176": (HEAD, HEAD), "512 x 512 x 400": (CT, HEAD)}
 STUDY = {"levels": 2, "trials": 3}
-REPEATS = 3
 
 
 def enlarged(volume, shape):
@@ -32,32 +29,6 @@ def enlarged(volume, shape):
     to_source = np.diag([*scale[::-1], 1])
     to_source[:3, 3] = (scale[::-1] - 1) / 2
     return Volume(array, volume.ijk_to_ras @ to_source)
-
-
-def timed(function):
-    """Seconds and the longest stall."""
-    settle()
-    with StallMeter() as meter:
-        start = time.perf_counter()
-        function()
-        seconds = time.perf_counter() - start
-        settle()
-    return seconds, meter.longest
-
-
-def best(function):
-    """The shortest time and the longest stall."""
-    with slicer.util.RenderBlocker():
-        seconds, stalls = zip(*(timed(function) for _ in range(REPEATS)), strict=True)
-    return min(seconds), max(stalls)
-
-
-def peak_megabytes(function):
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def report(name, size, library, logic, button, panel):

@@ -12,7 +12,8 @@ from FreehandSpeckleTrackingLib.gui.frame_view import FrameView
 from FreehandSpeckleTrackingLib.gui.plot_view import showChart
 from FreehandSpeckleTrackingLib.gui.quiet_job import QuietJob
 from FreehandSpeckleTrackingLib.gui.slice_views import ACROSS, ALONG, FROM_ABOVE, SliceView, labelAxes
-from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines, show_outlines
+from FreehandSpeckleTrackingLib.gui.widgets import scrollTo
+from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines, renew_legend, show_outlines
 from FreehandSpeckleTrackingLib.scene.patch_map import PATCH_MAP, draw_patch_map, patch_labels
 from FreehandSpeckleTrackingLib.scene.playback import BROWSER, playing_frame
 from FreehandSpeckleTrackingLib.scene.results import SweepResult
@@ -23,11 +24,12 @@ class DisplaysSection:
     def __init__(self, panel: Any) -> None:
         self._panel = panel
         self.slices = [SliceView(name) for name in layouts.SLICE_VIEWS]
-        self.playback = FrameView(layouts.PLAYBACK_VIEW)
+        self.playback = FrameView(layouts.PLAYBACK_VIEW, in3D=True)
         self._caption = Caption()
         self._showing, self._patches = QuietJob(panel), QuietJob(panel)
         self._request: object = None  # set by showSoon, until it is served
         self._plotted: Any = None
+        self._outlined: Any = None  # the model whose legend the 3D view knows
         panel.ui.showResultButton.connect("clicked()", self.showSoon)
 
     def showSoon(self) -> None:
@@ -46,9 +48,13 @@ class DisplaysSection:
             self._request = None
             self._showing.start(lambda _progress: None, lambda _value: self._layingOut())
         panel.ui.displayControls.enabled = current is not None
+        view, outlines = rendering.threeDViewNode(), current and current.volume.GetNodeReference(OUTLINES)
+        if outlines and outlines is not self._outlined and rendering.threeDView():
+            self._outlined = outlines
+            renew_legend(outlines)
         for volume in scene.result_volumes(slicer.mrmlScene):
             chosen = volume is panel.parameters.outputVolume
-            show_outlines(volume, chosen and current is not None and panel.parameters.showOutlines)
+            show_outlines(volume, chosen and current is not None and panel.parameters.showOutlines, view)
             if (display := rendering.renderingOf(volume)) is not None and not self._showing.running:
                 display.SetVisibility(chosen and panel.parameters.showRendering)
         if self.playback.node is not None:
@@ -59,7 +65,7 @@ class DisplaysSection:
         if result is None:
             return
         volume, oriented = result.volume, result.reconstruction.placement is not None
-        slicer.app.layoutManager().setLayout(layouts.RESULT_LAYOUT)
+        self._panel.layoutSwitch.use(layouts.RESULT_LAYOUT)
         yield
         orientations = zip(
             self.slices, ("Axial", "Sagittal", "Coronal"), (ACROSS, ALONG, FROM_ABOVE), strict=True
@@ -69,32 +75,35 @@ class DisplaysSection:
                 return
             view.showVolume(volume)
             labelAxes(view.node, oriented)
-            view.node.SetOrientation(anatomical) if oriented else view.turn(result.first_frame_to_world, axes)
+            if oriented:
+                view.node.SetOrientation(anatomical)
+            else:
+                view.turn(result.first_frame_to_world, axes)
             view.fit()
             yield
         if volume.GetScene() is None:
             return
         slicer.app.applicationLogic().GetSelectionNode().SetActiveVolumeID(volume.GetID())
-        outlines = volume.GetNodeReference(OUTLINES) or draw_outlines(
-            volume, result.trajectory, result.first_frame_to_world
-        )
-        show_outlines(volume, self._panel.parameters.showOutlines, rendering.threeDViewNode())
-        outlines.GetDisplayNode().SetVisibility2D(False)
+        if volume.GetNodeReference(OUTLINES) is None:
+            draw_outlines(volume, result.trajectory, result.first_frame_to_world)
         rendering.aimCamera(result)
         rendering.prepareRendering(volume)
         self.playback.node.AddThreeDViewID(rendering.threeDViewNode().GetID())
-        self.playback.node.SetSliceVisible(True)
+        self.playback.node.SetSliceEdgeVisibility3D(False)
         self.playback.forget()
         self._plotted = None
         if (browser := volume.GetNodeReference(BROWSER)) is not None:
+            browser.SetSelectedItemNumber(browser.GetNumberOfItems() // 2)
             slicer.modules.sequences.showSequenceBrowser(browser)
         self._panel.refreshNow()
+        yield
+        scrollTo(self._panel.ui.measureSection)
+        scrollTo(self._panel.ui.verdictBox)
 
     def _refreshViews(self, stored: SweepResult | None, current: SweepResult | None) -> None:
         frame = None if current is None else playing_frame(current.volume, current.options["upside_down"])
         if frame is None:
-            self.playback.showVolume(None)
-            self.playback.forget()
+            self.playback.clear()
         else:
             self.playback.follow(*frame)
         self.playback.setCaption("" if frame is None else _("Frame"))
@@ -102,7 +111,7 @@ class DisplaysSection:
         self._refreshCaptions(stored, current)
         if slicer.app.layoutManager().layout != layouts.CALIBRATION_LAYOUT:
             wanted = current and (current.record, self._panel.parameters.plot)
-            if wanted != self._plotted:
+            if wanted is None or wanted != self._plotted:
                 self._plotted = wanted
                 showChart(current and scene.draw_motion(current.volume, current.reconstruction, wanted[1]))
 
@@ -136,7 +145,8 @@ class DisplaysSection:
         titles = _("Across the sweep"), _("Along the sweep"), _("Parallel to the skin")
         if stored is not None and stored.reconstruction.placement is not None:
             titles = _("Axial"), _("Sagittal"), _("Coronal")
+        key = [_("Blue: used. Orange: rejected")] if current and self._panel.parameters.showPatches else []
         for view, title in zip(self.slices, titles, strict=True):
             showsIt = stored is not None and view.layers.GetBackgroundVolumeID() == stored.volume.GetID()
-            view.setCaption("\n".join([title, *marks]) if showsIt else "")
+            view.setCaption("\n".join([title, *marks, *key]) if showsIt else "")
         self._caption.show("\n".join(marks), [rendering.threeDView()])

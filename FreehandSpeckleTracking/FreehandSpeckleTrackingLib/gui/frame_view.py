@@ -10,8 +10,9 @@ from ImagePoseLib.rigid import transform_points
 
 
 class FrameView(SliceView):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, in3D: bool = False) -> None:
         super().__init__(name)
+        self._in3D = in3D
         self._aim: Any = None
 
     def follow(self, volume: Any, pixelToWorld: Array, size: tuple[int, int]) -> None:
@@ -24,12 +25,18 @@ class FrameView(SliceView):
             self.layers.SetLabelVolumeID(None)
             self.layers.SetDoPropagateVolumeSelection(False)
             labelAxes(self.node, False)
+            self.node.SetSliceVisible(self._in3D)
             self.turn(pixelToWorld, centre=centre)
             self.fit()
         elif np.array_equal(self._aim[1], pixelToWorld):
             return
         self.turn(pixelToWorld, centre=centre)
         self._aim = volume, pixelToWorld
+
+    def clear(self) -> None:
+        self.forget()
+        self.showVolume(None)
+        self.node.SetSliceVisible(False)
 
     def forget(self) -> None:
         """The next `follow` fits the frame afresh."""

@@ -47,6 +47,8 @@ class FramesSection:
             if parameters.sweep is None and parameters.outputVolume is None and _isOffered(node):
                 with suppress(InputError):
                     parameters.sweep = node if Recording.of(node).axes else None
+        if self.recording is not None and parameters.outputVolume is None:
+            self.show()
 
     def refresh(self) -> None:
         parameters, ui = self._panel.parameters, self._panel.ui
@@ -69,7 +71,7 @@ class FramesSection:
 
     def show(self, layout: int = layouts.FRAMES_LAYOUT) -> None:
         """The recorded frames, by themselves."""
-        slicer.app.layoutManager().setLayout(layout)
+        self._panel.layoutSwitch.use(layout)
         recording = self.recording
         if recording is not None and recording.is_sequence:
             browser = recording.browser or add_browser(recording.node)
@@ -116,7 +118,9 @@ class FramesSection:
             advice = _("Type it, or press Measure and draw a line on the scanner's ruler.")
             self.message.show("warning", _("The pixel size is needed"), [f"{doubt} {advice}"])
         if isNew and self._panel.parent.isEntered:
-            self.show() if parameters.outputVolume is None else self._panel.displays.showSoon()
+            self.show()
+            if parameters.outputVolume is not None:
+                self._panel.displays.showSoon()
         shown = recording.shown_node
         if shown is not None:
             self.view.follow(shown, world_matrix(shown) @ self.pixelToNode(), recording.axes.frame_size)
@@ -125,6 +129,7 @@ class FramesSection:
     def _describe(self, parameters: Any, recording: Recording) -> None:
         self._stackFrame = 0
         self._panel.clearErrors()
+        self._panel.ui.calibrationNameEdit.clear()
         describeAfresh(parameters, recording.node, recorded_poses(recording))
         volume = scene.latest_result(recording.node)
         if volume is not None:

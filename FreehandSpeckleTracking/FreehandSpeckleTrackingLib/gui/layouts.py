@@ -1,10 +1,33 @@
 """The module's layouts. Their views are its own, so the usual ones keep their patient's R, A and S."""
 
+import qt
+import slicer
+
 from ImagePoseLib.gui.views import addLayout
 
-FRAMES_LAYOUT, RESULT_LAYOUT, CALIBRATION_LAYOUT = 7310, 7311, 7312
+FRAMES_LAYOUT, RESULT_LAYOUT, CALIBRATION_LAYOUT = _OURS = 7310, 7311, 7312
 INPUT_VIEW, PLAYBACK_VIEW, THREE_D_VIEW, PLOT_VIEW = "SweepInput", "SweepPlayback", "Sweep3D", "SweepPlot"
 SLICE_VIEWS = ("SweepAcross", "SweepAlong", "SweepTop")
+
+
+class LayoutSwitch:
+    """Remembers the user's layout, since ours suit nothing but a sweep."""
+
+    def __init__(self) -> None:
+        self._usual = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+
+    def use(self, layout: int) -> None:
+        manager = slicer.app.layoutManager()
+        if manager.layout not in _OURS:
+            self._usual = manager.layout
+        manager.setLayout(layout)
+        # The views take their new sizes now, so that what is fitted to them next does fit.
+        qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)
+
+    def leave(self, *, keepResult: bool = False) -> None:
+        manager = slicer.app.layoutManager()
+        if manager.layout in _OURS and not (keepResult and manager.layout == RESULT_LAYOUT):
+            manager.setLayout(self._usual)
 
 
 def addLayouts() -> None:

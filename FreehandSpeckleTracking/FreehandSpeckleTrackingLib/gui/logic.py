@@ -76,9 +76,7 @@ class SweepLogic(ScriptedLoadableModuleLogic):
         return scene.add_calibration(slicer.mrmlScene, text, Path(path).stem)
 
     def exportCalibration(self, calibration: Node, path: str | Path, *, overwrite: bool = False) -> None:
-        if Path(path).exists() and not overwrite:
-            raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True.")
-        scene.calibration_from_node(calibration).save(path)
+        scene.calibration_from_node(calibration).save(path, overwrite=overwrite)
 
     def reconstruct(
         self,
@@ -132,7 +130,7 @@ class SweepLogic(ScriptedLoadableModuleLogic):
         self.select(volume)
         panel = wakePanel(self.moduleName)
         if panel is not None:
-            panel.refreshNow()
+            panel.ready().refreshNow()
             panel.displays.showAtOnce()
 
     def select(self, volume: Node) -> None:

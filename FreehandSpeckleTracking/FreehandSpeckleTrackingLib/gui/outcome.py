@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from slicer.i18n import tr as _
 
 from FreehandSpeckleTrackingLib import scene
 from FreehandSpeckleTrackingLib.gui.parameters import chosenPlacement, reconstructionOptions
-from FreehandSpeckleTrackingLib.reconstruction import describe
+from FreehandSpeckleTrackingLib.gui.wording import showVerdict
 from FreehandSpeckleTrackingLib.scene.reconstructing import text_checksum
 from FreehandSpeckleTrackingLib.scene.results import SWEEP, TRACKER, SweepResult
 from ImagePoseLib.errors import InputError
@@ -40,7 +39,7 @@ class OutcomeSection:
             self.verdict.show("warning", _("The result is out of date"), [f"{reason} {advice}"])
         else:
             self.current = self.stored
-            self._showVerdict(self.stored)
+            showVerdict(self.verdict, self.stored.reconstruction)
 
     def _otherChoices(self, result: SweepResult) -> str | None:
         parameters, volume = self._panel.parameters, result.volume
@@ -60,23 +59,3 @@ class OutcomeSection:
             and parameters.tracker is volume.GetNodeReference(TRACKER)
         )
         return None if same else _("The settings were changed.")
-
-    def _showVerdict(self, result: SweepResult) -> None:
-        path, reconstruction = result.trajectory, result.reconstruction
-        if path.verdict.reliable:
-            share = 100 * (path.length.interval[1] - path.length.value) / path.length.value
-            headline = _("Reliable: lengths along the sweep are good to about {share:.0f}%").format(
-                share=share
-            )
-        else:
-            headline = _("Unreliable: do not measure on this volume")
-        figures = _("The probe travelled {length}. Expect errors of position up to {error:.1f} mm.").format(
-            length=describe(path.length, "mm"), error=np.nanmax(path.frame_error)
-        )
-        placed = reconstruction.frames[path.placed]
-        if not path.placed.all():
-            part = _("The volume holds only frames {first} to {last}.")
-            figures += " " + part.format(first=placed[0], last=placed[-1])
-        unoriented = _("Not patient-oriented: give the probe's placement to turn it to the patient.")
-        orientation = reconstruction.orientation if reconstruction.placement else unoriented
-        self.verdict.showVerdict(path.verdict, headline, [figures, orientation])

@@ -1,17 +1,37 @@
-"""The module's widget: its sections, and the order in which they refresh."""
+"""The module's widget. Its sections need the numerics, which load while the window stays live."""
 
+from importlib import import_module
 from typing import Any
 
 import slicer
 
 from FreehandSpeckleTrackingLib import scene
 from FreehandSpeckleTrackingLib.gui import layouts
+from ImagePoseLib.gui.background import BackgroundJob
 from ImagePoseLib.gui.panel import Panel
+
+_NUMERICS = ("calibrating", "tracking", "compounding", "reconstruction", "samples", "files.sweeps")
 
 
 class SweepPanel(Panel):
     def setupPanel(self) -> None:
-        # Here, since they load the numerics, which would slow Slicer's start.
+        layouts.addLayouts()
+        self.layoutSwitch = layouts.LayoutSwitch()
+        self.quietJobs: list[Any] = []
+        self._sections: list[Any] = []
+        self._justClosed = False
+        self.form.enabled = False
+        self._loading = BackgroundJob(
+            lambda _progress: [import_module(f"FreehandSpeckleTrackingLib.{name}") for name in _NUMERICS],
+            lambda _modules: None,
+            lambda *_progress: None,
+            lambda _error: self.ready(),  # which meets any error again, and reports it
+        )
+
+    def ready(self) -> "SweepPanel":
+        """Make the sections, unless they are there, waiting for the numerics if need be."""
+        if self._sections:
+            return self
         from FreehandSpeckleTrackingLib.gui import (
             calibrating,
             calibrations,
@@ -25,8 +45,6 @@ class SweepPanel(Panel):
             tools,
         )
 
-        layouts.addLayouts()
-        self.quietJobs: list[Any] = []
         self.opening = opening.OpeningSection(self)
         self.frames = frames.FramesSection(self)
         self.ruler = tools.Ruler(self)
@@ -38,49 +56,73 @@ class SweepPanel(Panel):
         self.outcome = outcome.OutcomeSection(self)
         self.displays = displays.DisplaysSection(self)
         self.measuring = measuring.MeasuringSection(self)
+        # Each reads what those before it have worked out.
+        self._sections = [self.opening, self.frames, self.ruler, self.regionBox, self.region]
+        self._sections += [self.calibrations, self.calibrating, self.running]
+        self._sections += [self.outcome, self.displays, self.measuring]
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._letGo)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndCloseEvent, self._onSceneClosed)
+        self.form.enabled = True
+        if self.parent.isEntered:
+            self.enter()
+        self.refreshNow()
+        return self
 
     @property
     def idle(self) -> bool:
         """Whether nothing is running or about to."""
-        return not (self.job or self._refreshTimer.isActive() or any(job.running for job in self.quietJobs))
+        busy = self.job or self._refreshTimer.isActive() or any(job.running for job in self.quietJobs)
+        return bool(self._sections) and not busy
 
     def chooseDefaults(self) -> None:
-        self.frames.chooseDefaults()
-        self.calibrations.chooseDefaults()
+        if self._sections:
+            self.frames.chooseDefaults()
+            self.calibrations.chooseDefaults()
 
     def refresh(self) -> None:
-        inputs = self.frames, self.ruler, self.regionBox, self.region, self.calibrations, self.calibrating
-        for section in (self.opening, *inputs, self.running, self.outcome, self.displays, self.measuring):
+        if not self._sections:
+            return
+        for section in self._sections:
             section.refresh()
         parameters, recording, result = self.parameters, self.frames.recording, self.outcome.stored
+        if self._justClosed and parameters.sweep is None and parameters.outputVolume is None:
+            self.layoutSwitch.leave()
+        self._justClosed = False
         nodes = [parameters.sweep, parameters.calibration, parameters.line, parameters.segmentation]
         nodes += [] if recording is None else [recording.node, recording.browser, recording.shown_node]
         self.watch(nodes + ([] if result is None else result.watched_nodes()))
 
     def nodeDeleted(self, node: Any) -> None:
-        if scene.is_result(node):
-            self._letGo()
-            scene.remove_result(node)
         if node is self.parameters.calibration:
             self.parameters.calibration = None
+        elif self._sections and scene.is_result(node):
+            self._letGo()
+            scene.remove_result(node)
 
     def exit(self) -> None:
-        self.ruler.end()
-        self.regionBox.end()
+        self.endTools()
+        self.layoutSwitch.leave(keepResult=True)  # which Segment Editor is used in
+
+    def endTools(self) -> None:
+        if self._sections:
+            self.ruler.end()
+            self.regionBox.end()
 
     def cleanup(self) -> None:
-        for job in self.quietJobs:
+        for job in (self._loading, *self.quietJobs):
             job.abandon()
         Panel.cleanup(self)
+
+    def _onSceneClosed(self, *_event: Any) -> None:
+        self._justClosed = True  # Slicer has yet to restore its layout, and may be about to load a scene
 
     def _onNodeAdded(self, *_event: Any) -> None:
         self.requestRefresh()
 
     def _letGo(self, *_event: Any) -> None:
         """Of nodes that are about to leave the scene."""
-        self.exit()
+        self.endTools()
         self.frames.view.forget()
         self.displays.playback.forget()
         for job in self.quietJobs:

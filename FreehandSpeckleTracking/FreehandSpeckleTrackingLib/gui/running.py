@@ -61,8 +61,7 @@ class RunningSection:
 
     def _reconstruct(self) -> None:
         panel, parameters = self._panel, self._panel.parameters
-        panel.regionBox.end()
-        panel.ruler.end()
+        panel.endTools()
         job = scene.ReconstructionJob(
             parameters.sweep,
             parameters.calibration,

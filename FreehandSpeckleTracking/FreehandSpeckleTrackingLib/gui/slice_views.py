@@ -13,6 +13,7 @@ from ImagePoseLib.gui.views import Caption
 ACROSS = np.array([[1, 0, 0], [0, -1, 0], [0, 0, -1]])
 ALONG = np.array([[0, 0, 1], [0, -1, 0], [1, 0, 0]])
 FROM_ABOVE = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+_MARGIN = 1.12  # leaves room for captions and handles
 _PATIENT_LABELS, _PLAIN_LABELS = "LRPAIS", ("-X", "X", "-Y", "Y", "-Z", "Z")
 
 
@@ -55,6 +56,8 @@ class SliceView:
 
     def fit(self) -> None:
         self.widget.sliceLogic().FitSliceToBackground()
+        width, height, depth = self.node.GetFieldOfView()
+        self.node.SetFieldOfView(_MARGIN * width, _MARGIN * height, depth)
 
 
 def labelAxes(viewNode: Any, patientOriented: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import qt
 import slicer
 
 from ImagePoseLib.scene.nodes import nodes_of_class
@@ -27,6 +28,15 @@ def offerOnly(selector: Any, suits: Callable[[Any], bool]) -> None:
     model = selector.sortFilterProxyModel()
     if list(model.hiddenNodeIDs) != hidden:
         model.hiddenNodeIDs = hidden
+
+
+def scrollTo(widget: Any) -> None:
+    """On a small screen the end of the panel is out of sight."""
+    area = widget.parentWidget()
+    while area is not None and not isinstance(area, qt.QScrollArea):
+        area = area.parentWidget()
+    if area is not None:
+        area.ensureWidgetVisible(widget, 0, 0)
 
 
 def startPlacing(markup: Any) -> None:

@@ -21,7 +21,11 @@ def draw_motion(volume: Node, result: Reconstruction, motion: str) -> Node:
     # A plot cannot fill a band, so one line runs out along its top and back along its bottom.
     band = np.r_[frames, frames[::-1]], np.r_[values + margin, (values - margin)[::-1]]
     series = [Series("95% band", *band, PALETTE[5], width=1.5), Series("Estimate", frames, values)]
-    return draw_chart(volume, f"{motion}Chart", motion.title(), "Frame", MOTIONS[motion], series)
+    chart = draw_chart(
+        volume, f"{motion}Chart", f"{motion.title()}, with its 95% band", "Frame", MOTIONS[motion], series
+    )
+    chart.SetLegendVisibility(False)  # it would hide the end of the curve
+    return chart
 
 
 def draw_decorrelation(node: Node, calibration: Calibration) -> Node:

@@ -9,11 +9,11 @@ from FreehandSpeckleTrackingLib.trajectory import Trajectory
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.colours import colour_legend, error_colours
-from ImagePoseLib.scene.nodes import Node, owned_node, referenced_nodes
+from ImagePoseLib.scene.nodes import Node, owned_node, referenced_nodes, remove_node
 
 OUTLINES = "outlines"
 ERROR_ARRAY = "Expected error (mm)"
-_MOST_OUTLINES = 16  # more would hide the volume
+_MOST_OUTLINES = 10  # more would hide the volume
 
 
 def draw_outlines(volume: Node, trajectory: Trajectory, to_world: Array) -> Node:
@@ -40,8 +40,19 @@ def draw_outlines(volume: Node, trajectory: Trajectory, to_world: Array) -> Node
     display.SetScalarRange(0, max(float(errors.max()), 0.01))
     display.ScalarVisibilityOn()
     display.SetLineWidth(2)
-    colour_legend(model, "Error (mm)", "%.1f" if errors.max() > 1 else "%.2f")
+    _legend(model)
     return model
+
+
+def renew_legend(model: Node) -> Node:
+    """A view shows only those legends that were made after it was."""
+    remove_node(_legend(model))
+    return _legend(model)
+
+
+def _legend(model: Node) -> Node:
+    largest = model.GetDisplayNode().GetScalarRange()[1]
+    return colour_legend(model, "Error (mm)", "%.1f" if largest > 1 else "%.2f")
 
 
 def show_outlines(volume: Node, visible: bool, view: Node = None) -> None:
@@ -49,7 +60,7 @@ def show_outlines(volume: Node, visible: bool, view: Node = None) -> None:
     model = volume.GetNodeReference(OUTLINES)
     for display in [] if model is None else referenced_nodes(model, "display"):
         display.SetVisibility(visible)
-        if view is not None:
+        if view is not None and display.GetViewNodeIDs() != (view.GetID(),):
             display.SetViewNodeIDs([view.GetID()])
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import slicer
 
 from FreehandSpeckleTrackingLib.scene.recordings import Recording
 from FreehandSpeckleTrackingLib.scene.sequences import (
@@ -17,7 +16,8 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
 from ImagePoseLib.scene.transforms import world_matrix
 
-POSES, BROWSER, FRAMES = "poses", "playback", "frames"  # roles of the volume's references
+# Roles of the volume's references
+POSES, BROWSER, FRAMES, MOVING_POSE, MOVING_FRAME = "poses", "playback", "frames", "movingPose", "movingFrame"
 
 
 def node_to_frame(pixel_to_node: Array, spacing: Sequence[float]) -> Array:
@@ -49,12 +49,9 @@ def update_playback(volume: Node, frames: Node, values: Sequence[str], node_to_w
     modifying = browser.StartModify()
     fill_transforms(poses, frames, values, node_to_world)
     play_together(browser, [poses, frames])
-    for sequence, name in ((poses, "ImageToVolume"), (frames, "Sweep frame")):
-        browser.SetSaveChanges(sequence, False)
-        if browser.GetProxyNode(sequence) is None:
-            browser.AddProxyNode(sequence.GetNthDataNode(0), sequence).SetName(name)
+    pose = _proxy(volume, browser, poses, MOVING_POSE, "ImageToVolume")
+    frame = _proxy(volume, browser, frames, MOVING_FRAME, "Sweep frame")
     browser.EndModify(modifying)
-    pose, frame = browser.GetProxyNode(poses), browser.GetProxyNode(frames)
     pose.SetAndObserveTransformNodeID(None)
     frame.SetAndObserveTransformNodeID(pose.GetID())
     frame.CreateDefaultSequenceDisplayNodes()
@@ -62,10 +59,10 @@ def update_playback(volume: Node, frames: Node, values: Sequence[str], node_to_w
 
 def playing_frame(volume: Node, upside_down: bool) -> tuple[Node, Array, tuple[int, int]] | None:
     """The moving frame's node, its matrix from pixels to the world, and its size; None if it was deleted."""
-    browser, frame = volume.GetNodeReference(BROWSER), moving_nodes(volume)[1]
-    if frame is None:
+    browser, frame = volume.GetNodeReference(BROWSER), volume.GetNodeReference(MOVING_FRAME)
+    sequence = browser and frame and browser.GetSequenceNode(frame)
+    if sequence is None:
         return None
-    sequence = browser.GetSequenceNode(frame)
     # The volume's own copy of a stack's frames is upright already.
     recording = Recording(sequence, browser, upside_down and sequence is not volume.GetNodeReference(FRAMES))
     number = recording.shown_number()
@@ -73,10 +70,9 @@ def playing_frame(volume: Node, upside_down: bool) -> tuple[Node, Array, tuple[i
     return frame, pixel_to_world, recording.axes.frame_size
 
 
-def moving_nodes(volume: Node) -> tuple[Node, Node]:
-    """The transform and the frame that playing moves; None for one that was deleted."""
-    browser = volume.GetNodeReference(BROWSER)
-    proxies = [browser.GetProxyNode(one) for one in synchronized(browser)] if browser else []
-    kinds = slicer.vtkMRMLTransformNode, slicer.vtkMRMLVolumeNode
-    pose, frame = (next((one for one in proxies if isinstance(one, kind)), None) for kind in kinds)
-    return pose, frame
+def _proxy(volume: Node, browser: Node, sequence: Node, role: str, name: str) -> Node:
+    class_name = sequence.GetNthDataNode(0).GetClassName()
+    if (old := volume.GetNodeReference(role)) is not None and old.GetClassName() != class_name:
+        remove_owned(volume, role)
+    browser.SetSaveChanges(sequence, False)
+    return browser.AddProxyNode(owned_node(volume, role, class_name, name), sequence, False)

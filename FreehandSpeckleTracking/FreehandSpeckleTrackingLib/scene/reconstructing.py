@@ -35,7 +35,7 @@ from ImagePoseLib.scene.volumes import update_volume_node
 from ImagePoseLib.volume import Volume
 
 CALIBRATION = "calibration"  # role of the volume's reference
-_NAME, _NOT_ORIENTED = "Sweep volume", " (not patient-oriented)"
+_NAME, _UNORIENTED_NAME = "Sweep volume", "Unoriented sweep volume"
 _LATEST: Any = object()
 
 
@@ -166,6 +166,6 @@ def _taken(options: dict[str, Any], settings: Any) -> dict[str, Any]:
 
 
 def _mark_orientation(volume: Node, oriented: bool) -> None:
-    """In the name, which every view and selector shows."""
-    name = (volume.GetName() or _NAME).replace(_NOT_ORIENTED, "")
-    volume.SetName(name if oriented else name + _NOT_ORIENTED)
+    """At the start of the name, which even a view's shortened corner text shows."""
+    names = (_UNORIENTED_NAME, _NAME) if oriented else (_NAME, _UNORIENTED_NAME)
+    volume.SetName((volume.GetName() or _NAME).replace(*names))

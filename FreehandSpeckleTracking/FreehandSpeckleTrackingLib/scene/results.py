@@ -7,7 +7,7 @@ import numpy as np
 
 from FreehandSpeckleTrackingLib.measuring import Measurement
 from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
-from FreehandSpeckleTrackingLib.scene.playback import BROWSER, FRAMES, POSES, moving_nodes
+from FreehandSpeckleTrackingLib.scene.playback import BROWSER, FRAMES, MOVING_FRAME, MOVING_POSE, POSES
 from FreehandSpeckleTrackingLib.scene.recordings import Recording
 from FreehandSpeckleTrackingLib.scene.sequences import browsers_of, sequence_matrices
 from FreehandSpeckleTrackingLib.scene.sweeps import frames_checksum, scene_geometry
@@ -120,8 +120,8 @@ class SweepResult:
     def watched_nodes(self) -> list[Node]:
         """Those whose edits can withdraw the result."""
         recording = self.recording()
-        references = [self.volume.GetNodeReference(role) for role in (SWEEP, TRACKER, POSES)]
-        return [self.volume, *references, moving_nodes(self.volume)[0], recording and recording.shown_node]
+        references = [self.volume.GetNodeReference(role) for role in (SWEEP, TRACKER, POSES, MOVING_POSE)]
+        return [self.volume, *references, recording and recording.shown_node]
 
     def why_withdrawn(self) -> str | None:
         """What has changed so that the verdict and the error bars no longer hold, if anything."""
@@ -139,14 +139,13 @@ class SweepResult:
         return "The volume was moved, resized or replaced."
 
     def _playback_change(self) -> str | None:
-        poses, pose = self.volume.GetNodeReference(POSES), moving_nodes(self.volume)[0]
-        if poses is None:
-            return None
-        matrices = sequence_matrices(poses)
-        edited = not _alike(matrices, self.record.origin["playback"])
+        poses, pose = map(self.volume.GetNodeReference, (POSES, MOVING_POSE))
+        expected = self.record.origin["playback"]
+        edited = poses is not None and not _alike(sequence_matrices(poses), expected)
         if not edited and pose is not None:
-            current = matrices[self.volume.GetNodeReference(BROWSER).GetSelectedItemNumber()]
-            edited = not _alike(world_matrix(pose) @ matrix_to_parent(pose), current)
+            # Any frame's will do, as a reopened browser does not show the item that it says it does.
+            shown = world_matrix(pose) @ matrix_to_parent(pose)
+            edited = not _alike(shown, expected[np.abs(expected - shown).sum(axis=(1, 2)).argmin()])
         return "The frames' poses were edited." if edited else None
 
     def _input_change(self) -> str | None:
@@ -197,7 +196,7 @@ def remove_result(volume: Node) -> None:
     browser = volume.GetNodeReference(BROWSER)
     if browser is not None:
         browser.RemoveAllSequenceNodes()
-    remove_owned(volume, BROWSER, POSES, FRAMES, *_DISPLAYS, _RESULT, _ORIGIN)
+    remove_owned(volume, BROWSER, MOVING_FRAME, MOVING_POSE, POSES, FRAMES, *_DISPLAYS, _RESULT, _ORIGIN)
 
 
 def _alike(first: Array, second: Array) -> bool:

@@ -7,7 +7,7 @@ import slicer
 from FreehandSpeckleTrackingLib import compound
 from FreehandSpeckleTrackingLib import scene as nodes
 from FreehandSpeckleTrackingLib.placement import Placement
-from FreehandSpeckleTrackingLib.scene.playback import BROWSER, POSES, moving_nodes, playing_frame
+from FreehandSpeckleTrackingLib.scene.playback import BROWSER, MOVING_POSE, POSES, playing_frame
 from FreehandSpeckleTrackingLib.scene.recordings import Recording
 from FreehandSpeckleTrackingLib.scene.tracked_poses import recorded_poses
 from ImagePoseLib import Cancelled, InputError
@@ -26,7 +26,7 @@ def test_the_volume_is_the_librarys_and_lies_on_the_first_frame(frames, calibrat
     assert np.array_equal(node_array(volume), expected.array)
     assert volume_from_node(volume).ijk_to_ras == pytest.approx(LPS_TO_RAS @ expected.ijk_to_ras)
     assert nodes.SweepResult(volume).trajectory.poses == pytest.approx(path.poses)
-    assert "not patient-oriented" in volume.GetName()
+    assert volume.GetName().startswith("Unoriented")
 
 
 def test_a_parent_transform_carries_the_result_with_it(scene, frames, calibration):
@@ -92,7 +92,7 @@ def test_running_again_reuses_the_outputs_and_removing_them_leaves_nothing(scene
     assert volume.GetNodeReference(POSES).GetNumberOfDataNodes() == 30
     assert not any("Jane" in scene.GetNodeByID(new).GetName() for new in made - before)
     nodes.remove_result(volume)
-    assert all("Volume" in left for left in node_ids(scene) - before)
+    assert node_ids(scene) - before == {volume.GetID(), volume.GetDisplayNodeID()}
 
 
 def test_a_cancel_a_refusal_and_bad_input_leave_the_scene_as_it_was(scene, frames, calibration, sweep):
@@ -134,7 +134,7 @@ def test_edits_withdraw_the_result_until_they_are_undone(scene, frames, calibrat
     for node, message in [
         (volume, "volume was moved"),
         (Recording.of(frames).shown_node, "sweep was moved"),
-        (moving_nodes(volume)[0], "poses were edited"),
+        (volume.GetNodeReference(MOVING_POSE), "poses were edited"),
     ]:
         add_transform(scene, MOTION, node)
         assert message in result.why_withdrawn()
