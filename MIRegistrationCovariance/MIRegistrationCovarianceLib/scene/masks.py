@@ -62,14 +62,12 @@ def _box_voxels(node: Node) -> tuple[Array, Array]:
 
 def _cropped(node: Node, array: Array, ijk_to_ras: Array) -> Volume:
     """Cut to its content, since saving changes a segment's extent, with a border of one empty voxel."""
-    inside = array > 0
-    footprint = inside.any(axis=0)
-    used = [
-        np.flatnonzero(a) for a in (inside.any(axis=(1, 2)), footprint.any(axis=1), footprint.any(axis=0))
-    ]
+    footprint = np.asarray(array.any(axis=0))
+    profiles = (array.any(axis=(1, 2)), footprint.any(axis=1), footprint.any(axis=0))
+    used = [np.flatnonzero(profile) for profile in profiles]
     if not used[0].size:
         raise _empty(node)
-    content = inside[tuple(slice(indices[0], indices[-1] + 1) for indices in used)]
+    content = array[tuple(slice(indices[0], indices[-1] + 1) for indices in used)] != 0
     return Volume(np.pad(content, 1), ijk_to_ras @ _shift([int(indices[0]) - 1 for indices in used[::-1]]))
 
 
