@@ -13,6 +13,7 @@ from ImagePoseLib.arrays import Array
 # Evidence and costs are in units of correlation.
 _LEAST_EVIDENCE = 0.005  # a pause gives less
 _COMMON_TURN, _LOCAL_TURN = 0.03, 0.06  # what a turn of the whole frame, or of one patch, must show
+_COST_OF_RETREAT = 0.15  # were the whole sweep backwards; keeps two weak turns far apart from pairing
 _COST_OF_DISSENT = 0.004  # for each step in which a patch moves against the frame
 _INFORMATIVE = 0.5  # a pair that correlates less says little of its distance
 
@@ -22,7 +23,8 @@ def step_directions(correlations: Array, cells: Array) -> Array:
     evidence = _turning_evidence(correlations)
     common = nan_median(evidence, axis=1)[:, None]
     forwards = np.ones(len(common) - 1, int)
-    whole_frame = _cheapest_directions(_turn_costs(common, _COMMON_TURN), forwards, 0.0)[:, 0]
+    backwards = _COST_OF_RETREAT / len(forwards)
+    whole_frame = _cheapest_directions(_turn_costs(common, _COMMON_TURN), forwards, backwards)[:, 0]
     whole_frame *= -1 if whole_frame.sum() < 0 else 1
     # A tilting probe moves some patches backwards, or turns them earlier than the rest.
     costs = _turn_costs(median_filter(evidence, cells), _LOCAL_TURN)

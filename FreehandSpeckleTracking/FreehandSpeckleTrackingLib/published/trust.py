@@ -47,10 +47,10 @@ def judge(
     formal = np.maximum.accumulate(np.median(solution.variances[:, part], axis=1))
     unseen = distances.measured[0, :-1][:, part].mean(axis=1) < _FEW_PATCHES
     fast = unseen | (distances.candidates[0, :-1][:, part].mean(axis=1) < 0.5)
-    # One missed or false turn mirrors all that follows it, which leaves the sweep ending backwards.
-    forwards = np.flatnonzero(advance * solution.steps[:, 0].sum() >= 0)
-    ends_backwards = np.arange(len(advance)) > forwards.max(initial=-1)
-    shared = [bias * advance, _FAST_STEP_ERROR * fast * advance, ends_backwards * advance]
+    # One missed or false turn mirrors all that follows it, so the sweep starts or ends backwards.
+    reached = np.concatenate([[0], advance.cumsum()]) * np.sign(advance.sum())
+    backwards = (np.arange(len(advance)) < reached.argmin()) | (np.arange(len(advance)) >= reached.argmax())
+    shared = [bias * advance, _FAST_STEP_ERROR * fast * advance, backwards * advance]
     sizes = [(deviation, WHOLE_SWEEP) for deviation in shared if deviation.any()]
     sizes.append((_LOCAL_SHARE * bias * np.abs(advance), _LOCAL_LENGTH))
     sizes.append((np.sqrt(np.diff(formal) + unseen * np.median(lengths) ** 2), 0.0))
@@ -89,6 +89,6 @@ def _reason(error: float, cause: int) -> str:
     advice = (
         "this tissue does not match the method's model of speckle. Use the joint method",
         "the probe moved too far between frames for this method. Sweep more slowly, or use the joint method",
-        "the probe seems to end by moving backwards, which may be a mistake. Sweep in one direction",
+        "the probe seems to start or end by moving backwards, which may be a mistake. Sweep in one direction",
     )
     return f"Distances along the sweep may be wrong by {size}, because {advice[cause]}."

@@ -151,6 +151,15 @@ def test_tissue_so_dim_that_noise_lengthens_every_step_is_called_unreliable(mode
     assert result.reasons
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_long_run_backwards_at_either_end_is_doubted(model, order):
+    travelled = np.cumsum(np.repeat([0.15, -0.15], [45, 15]))[::order]
+    path = rigid_matrix(np.outer(travelled, (0, 0, 1)), np.zeros((60, 3)))
+    result = estimate_of(simulate(PROBE, Tissue(), path, seed=8), model)
+    assert travel(result) == pytest.approx(29 * 0.15, rel=0.1)
+    assert "backwards" in result.reasons[0]
+
+
 def test_steps_beyond_the_correlation_length_are_called_unreliable_and_far_beyond_it_refused(model):
     assert "too far" in estimate_of(simulate(PROBE, Tissue(), stage_path(30, 0.65)), model).reasons[0]
     with pytest.raises(Untrackable, match="more slowly"):
