@@ -1,4 +1,4 @@
-"""Images through SimpleITK, with its silent failures made loud."""
+"""NRRD and MetaImage through SimpleITK, with its silent failures made loud."""
 
 import math
 from pathlib import Path
@@ -8,7 +8,6 @@ import SimpleITK as sitk
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files import nifti
 from ImagePoseLib.files.payload import DAMAGED, read_array, require_gzip_intact, require_room
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, TextHeader, read_text_header
 from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
@@ -33,11 +32,11 @@ def read_header(path: Path) -> sitk.ImageFileReader:
     """A reader that knows the image's size, geometry and metadata and has allocated nothing."""
     if path.suffix.lower() in METAIMAGE_SUFFIXES:
         _check_metaimage(read_text_header(path))
-    elif path.suffix.lower() in NRRD_SUFFIXES and (data_file := read_text_header(path).data_file):
+    elif data_file := read_text_header(path).data_file:
         require_room(data_file, 0, compressed=False)
     reader = sitk.ImageFileReader()
     reader.SetFileName(itk_name(path))
-    reader.SetImageIO(_READERS.get(path.suffix.lower(), ""))
+    reader.SetImageIO(_READERS[path.suffix.lower()])
     try:
         reader.ReadImageInformation()
     except ITK_ERRORS as error:
@@ -52,10 +51,6 @@ def read_pixels(header: sitk.ImageFileReader) -> Array:
     shape = (*header.GetSize()[::-1], *([components] if components > 1 else []))
     if "complex" in sitk.GetPixelIDValueAsString(header.GetPixelID()) or 0 in shape:
         raise InputError("The image is empty or holds complex numbers.")
-    if path.name.lower().endswith(nifti.SUFFIXES):
-        return nifti.read_nifti(path, MAX_SWEEP_PIXELS)[0].reshape(shape)
-    if path.suffix.lower() not in _READERS:
-        return _execute(header)
     text = read_text_header(path)
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
     if path.suffix.lower() in METAIMAGE_SUFFIXES:
@@ -140,16 +135,18 @@ def storable(array: Array) -> Array:
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
-    """Write .nrrd, compressed, or .mha. ITK misses a disk that fills during its last block, so check."""
-    size = sitk.GetArrayViewFromImage(image).nbytes
-    is_nrrd = path.suffix.lower() == ".nrrd"
+    """Write .nrrd or .mha. ITK misses a disk that fills during its last block, so check."""
+    pixels = sitk.GetArrayViewFromImage(image)
+    size = pixels.nbytes
+    # Interpolated floats shrink by about a tenth, and take many times as long to write.
+    zipped = path.suffix.lower() == ".nrrd" and pixels.dtype.kind != "f"
     try:
         writer = _READERS[path.suffix.lower()]
-        sitk.WriteImage(image, itk_name(path), useCompression=is_nrrd, compressionLevel=1, imageIO=writer)
+        sitk.WriteImage(image, itk_name(path), useCompression=zipped, compressionLevel=1, imageIO=writer)
         with path.open("rb") as file:
             end = file.seek(-4, 2) + 4
             gzip_length = int.from_bytes(file.read(), "little")
-        complete = gzip_length == size % 2**32 if is_nrrd else end == read_text_header(path).start + size
+        complete = gzip_length == size % 2**32 if zipped else end == read_text_header(path).start + size
     except (RuntimeError, OSError):
         complete = False
     if not complete:

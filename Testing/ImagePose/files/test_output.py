@@ -76,9 +76,10 @@ def test_an_input_is_never_replaced(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["nrrd", "nii", "nii.gz", "mha"])
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
 @pytest.mark.parametrize("missing", [1, 5, 3000, 20_000])
-def test_a_disk_that_fills_at_any_point_is_noticed(tmp_path, suffix, missing):
-    volume, path = a_volume(shape=(20, 30, 40)), tmp_path / f"v.{suffix}"
+def test_a_disk_that_fills_at_any_point_is_noticed(tmp_path, suffix, dtype, missing):
+    volume, path = a_volume(dtype=dtype, shape=(20, 30, 40)), tmp_path / f"v.{suffix}"
     write_volume(volume, path)
     size = path.stat().st_size
     path.write_text("old")
