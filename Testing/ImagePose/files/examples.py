@@ -1,4 +1,4 @@
-"""Small volumes and DICOM series with known geometry."""
+"""Small volumes and DICOM series with known geometry, and mangled copies of files."""
 
 import numpy as np
 import pydicom
@@ -8,6 +8,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from ImagePoseLib import Volume
 from ImagePoseLib.rigid import LPS_TO_RAS, rigid_matrix
 
+ROUNDS = 150  # of fuzzing
 OBLIQUE = rigid_matrix((10, -20, 30), (0.2, -0.3, 0.4)) @ np.diag([0.5, 0.8, 2.5, 1])
 LEFT_HANDED = OBLIQUE @ np.diag([1, -1, 1, 1])
 TILT = np.radians(18)
@@ -62,6 +63,18 @@ def save_series(datasets, folder, prefix="IM"):
         else:
             pydicom.dcmwrite(path, dataset, enforce_file_format=True)
     return paths
+
+
+def mutations(content, reach):
+    """Seeded copies with bytes changed, dropped or added within the first `reach`."""
+    rng = np.random.default_rng(0)
+    pieces = [b"", b"\0", b"\xff\xff", b"\x7f", b"-", b"9999999", b"\n", b'"', b",", b" ", b"nan", b"[", b"0"]
+    for _ in range(ROUNDS):
+        changed = bytearray(content)
+        for place in rng.integers(min(reach, len(content)), size=rng.integers(1, 4)):
+            piece = pieces[rng.integers(len(pieces))] if rng.random() < 0.7 else rng.bytes(1)
+            changed[place : place + (len(piece) if rng.random() < 0.7 else rng.integers(4))] = piece
+        yield bytes(changed)
 
 
 def _decimals(values):

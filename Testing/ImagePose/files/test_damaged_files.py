@@ -6,7 +6,6 @@ import struct
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import SimpleITK as sitk
 
@@ -14,9 +13,8 @@ from ImagePoseLib import InputError, read_volume, write_volume
 from ImagePoseLib.files.itk_images import to_image
 from ImagePoseLib.files.points import read_points
 from Testing.commands import environment
-from Testing.ImagePose.files.examples import a_volume, dicom_slices, save_series
+from Testing.ImagePose.files.examples import ROUNDS, a_volume, dicom_slices, mutations, save_series
 
-ROUNDS = 150
 READ_UNDER_A_CAP = """
 import resource, sys
 import ImagePoseLib.files.dicom_series, ImagePoseLib.files.volumes
@@ -34,18 +32,6 @@ for path in sys.argv[1:]:
 def written_by_itk(path, compressed):
     sitk.WriteImage(to_image(a_volume()), str(path), compressed)
     return path.read_bytes()
-
-
-def mutations(content, reach):
-    """Seeded copies with bytes changed, dropped or added within the first `reach`."""
-    rng = np.random.default_rng(0)
-    pieces = [b"", b"\0", b"\xff\xff", b"\x7f", b"-", b"9999999", b"\n", b'"', b",", b" ", b"nan", b"[", b"0"]
-    for _ in range(ROUNDS):
-        changed = bytearray(content)
-        for place in rng.integers(min(reach, len(content)), size=rng.integers(1, 4)):
-            piece = pieces[rng.integers(len(pieces))] if rng.random() < 0.7 else rng.bytes(1)
-            changed[place : place + (len(piece) if rng.random() < 0.7 else rng.integers(4))] = piece
-        yield bytes(changed)
 
 
 def count_refusals(read, path, reach):
