@@ -19,7 +19,7 @@ class Fan:
         across, down = x - self.apex[0], y - self.apex[1]
         return np.hypot(across, down), np.arctan2(across, down)
 
-    def from_polar(self, radius: Array, angle: Array) -> Array:
+    def from_polar(self, radius: Array | float, angle: Array | float) -> Array:
         """(..., 2) frame mm."""
         return np.stack([radius * np.sin(angle), radius * np.cos(angle)], axis=-1) + self.apex
 

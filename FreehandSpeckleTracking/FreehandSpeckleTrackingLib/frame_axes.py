@@ -46,11 +46,11 @@ class FrameAxes:
     @property
     def pixel_to_ijk(self) -> Array:
         matrix = np.eye(4)[:, [*self.order, 3]]
-        for axis in np.flatnonzero(self.flipped):
+        for axis in np.flatnonzero(self.flipped).tolist():
             matrix[self.order[axis], [axis, 3]] = -1, self.frame_size[axis] - 1
         return matrix
 
     def frames(self, voxels: Array) -> Array:
         """A view [frame, row, column(, component)] of [k, j, i(, component)]."""
         moved = np.moveaxis(voxels, [2 - axis for axis in self.order], [2, 1, 0])
-        return np.flip(moved, [2 - axis for axis in np.flatnonzero(self.flipped)])
+        return np.flip(moved, tuple(2 - axis for axis in range(2) if self.flipped[axis]))

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,7 @@ def reconstruct_sweep(options: Namespace, progress: Progress | None) -> Outcome:
         probe = probe or calibrate(sweep, length=options.length, progress=stage(progress, 0.1, 0.3))
         path = track(sweep, probe, tracker=tracker, progress=stage(progress, 0.3, 0.7), **tracking)
         settings = {
-            **tracking,
+            **asdict(path.settings),  # a tracker may have overruled the direction
             **compounding,
             "pixel_size": sweep.spacing,
             "region": sweep.region.to_dict(),

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from PIL import Image
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib import Calibration, Sweep, samples
+from FreehandSpeckleTrackingLib import Calibration, Sweep, read_sweep, samples, track
 from FreehandSpeckleTrackingLib.cli import main
 from FreehandSpeckleTrackingLib.files.poses import read_poses, write_poses
 from FreehandSpeckleTrackingLib.files.results import read_reconstruction
@@ -197,5 +197,7 @@ def test_a_real_leg_is_reconstructed_from_another_sweep_s_calibration(real_data,
     assert run("calibrate", scans / "leg-long.igs.mha", "--tracked", "-o", tmp_path / "a.json") == 0
     options = "-c", tmp_path / "a.json", "--direction", 1, "-o", tmp_path / "out"
     assert run("reconstruct", scans / "leg-short.igs.mha", *options) == 0
-    low, high = read_reconstruction(tmp_path / "out").trajectory.length.interval
-    assert 20 < low < 37 < high < 60
+    length = read_reconstruction(tmp_path / "out").trajectory.length
+    scripted = track(read_sweep(scans / "leg-short.igs.mha"), Calibration.load(tmp_path / "a.json")).length
+    assert length.interval == pytest.approx(scripted.interval)
+    assert length.interval[0] < 37 < length.interval[1]

@@ -11,6 +11,7 @@ from pydicom import uid
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.itk_images import itk_name
 
 try:
     from pydicom.pixels import apply_color_lut, iter_pixels
@@ -19,7 +20,13 @@ except ImportError:  # pydicom 2, as in Slicer 5.10
 
     iter_pixels = None  # type: ignore[assignment]
 
-_NEED_GDCM = (uid.JPEGLosslessSV1, "1.2.840.10008.1.2.4.57", uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+_NEED_GDCM = (
+    uid.JPEGExtended12Bit,
+    uid.JPEGLosslessSV1,
+    "1.2.840.10008.1.2.4.57",
+    uid.JPEGLSLossless,
+    uid.JPEGLSNearLossless,
+)
 
 
 def frame_count(dataset: pydicom.Dataset) -> int:
@@ -33,7 +40,7 @@ def decode_frames(path: Path, dataset: pydicom.Dataset, wanted: range) -> Iterat
             "DICOM that wraps MPEG video is not supported. Export the clip as JPEG DICOM or MP4."
         )
     if syntax in _NEED_GDCM:  # pydicom has no decoder for these unless plug-ins are installed
-        values = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+        values = sitk.GetArrayFromImage(sitk.ReadImage(itk_name(path), imageIO="GDCMImageIO"))
         yield from values.reshape(frame_count(dataset), *values.shape[1:])[wanted.start : wanted.stop]
         return
     palette = _palette(dataset) if colours == "PALETTE COLOR" else None
