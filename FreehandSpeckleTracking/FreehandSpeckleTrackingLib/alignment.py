@@ -76,11 +76,14 @@ def match_pairs(
     lags: Sequence[int],
     guesses: Array,
     progress: Progress,
+    *,
     rounds: int = 1,
+    rigid: bool = True,
 ) -> Matches:
     """Align `frames[i]` with `frames[i + lag]`, from `guesses[i, lag]` that are right to about a pixel.
 
-    Each further round cuts the patches anew, for motions that were further off.
+    Each further round cuts the patches anew, for motions that were further off. If not `rigid`, each
+    patch's correlation is that of its own peak near the rigid motion.
     """
     grid, count = speckle.grid, len(guesses)
     size = max(_BLOCK_PIXELS // (len(grid) * grid.size[0] * grid.size[1]), 1)
@@ -108,7 +111,11 @@ def match_pairs(
             motion = motion + change / np.maximum(furthest / (1.5 if rounds_left else 0.5), 1)[..., None]
             if not stale.any():
                 break
-        correlation, _, curvature = profiles.at(patch_shifts(grid, motion))
+        correlation, slope, curvature = profiles.at(patch_shifts(grid, motion))
+        if not rigid:
+            bend = np.maximum(-curvature, 0.03)
+            to_peak = np.clip(slope / bend, -1.5, 1.5)
+            correlation += (to_peak * (slope - bend * to_peak / 2)).sum(axis=-1)
         return Matches(motion, information, correlation, curvature, echo / CONTRAST)
 
     blocks = []

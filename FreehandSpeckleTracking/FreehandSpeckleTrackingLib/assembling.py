@@ -19,7 +19,8 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.verdict import Verdict
 
 _LEAST_EXTENT = 1.5  # correlation lengths
-_WORST_ERROR = 0.3  # the last frame's RMS error, over the distance travelled
+_NOTABLE_ERROR = 0.15  # half the interval of the sweep's length, over that length
+_WORST_ERROR = 0.4  # the last frame's RMS error, over the distance travelled
 _DECISIVE = 12.0  # χ² by which a tracker must prefer the other direction
 _UNKNOWN_JUMP = np.array([50.0, 50.0, 50.0, 0.3, 0.3, 0.3])
 
@@ -87,6 +88,10 @@ def assemble(
         poses, Verdict(), settings, outline, grid.centres_mm, grid.size_mm, use, sources, errors.anchors
     )
     reasons += _doubts(result, steps[:, 2])
+    if (spread := np.ptp(result.length.interval) / 2 / max(result.length.value, 1e-9)) > _NOTABLE_ERROR:
+        notes.append(
+            f"Lengths along the sweep are good only to about {spread:.0%}; read each with its interval."
+        )
     return replace(result, verdict=Verdict(tuple(reasons), tuple(notes)))
 
 

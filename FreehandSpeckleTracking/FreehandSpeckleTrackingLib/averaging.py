@@ -1,8 +1,10 @@
 """What a scanner does between frames: it repeats them, and it averages them."""
 
 import zlib
+from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
@@ -10,8 +12,9 @@ from ImagePoseLib.arrays import Array
 _SAMPLED_PIXELS = 1500
 _STUDIED_FRAMES = 240
 _REPEAT = 0.08  # of the usual change between frames; lossy video does not repeat a frame exactly
-_PERSISTENCES = np.linspace(0, 0.85, 18)
-_CLEAR_ASYMMETRY = 4.0  # standard errors
+_WEIGHTS = np.linspace(0, 0.8, 9)
+_CROSS = np.array([(0, -2, 2, 0, 0), (0, 0, 0, -3, 3)])[..., None]  # a pixel and four around it
+_CLEAR_ASYMMETRY = 4.5  # standard errors
 _SHARED = 0.12  # correlation
 
 
@@ -31,30 +34,50 @@ def fingerprint(sweep: Sweep) -> int:
     )
 
 
-def persistence(sweep: Sweep, frames: Array) -> float:
-    """The weight of the previous frame in the scanner's running average; 0 if none shows.
+def persistence(sweep: Sweep, frames: Array) -> tuple[float, bool]:
+    """The previous frame's weight in a running average, or 0; and whether that precedes log compression.
 
-    Speckle looks the same played backwards. A running average does not: the dark nulls of log-compressed
-    speckle arrive sharply and fade slowly. The right weight removes that skew from the changes.
+    Speckle looks the same played backwards, and a running average does not. If it follows log compression,
+    the speckle's dark nulls arrive sharply and fade slowly; if it comes first, its bright peaks do. The
+    right weight removes that skew from the changes between frames.
     """
     frames = frames[max(len(frames) - _STUDIED_FRAMES, 0) // 2 :][:_STUDIED_FRAMES]
     if len(frames) < 8:
-        return 0.0
+        return 0.0, False
     rows, cols = _spread_pixels(sweep)
-    around = sum(_values(sweep, frames, (rows + i, cols + j)) for i, j in [(-2, 0), (2, 0), (0, -3), (0, 3)])
-    change = np.diff(_values(sweep, frames, (rows, cols)) - around / 4, axis=0)
-    change /= np.maximum(np.abs(change).mean(axis=1, keepdims=True), 1e-20)
-    previous = 0.0
-    for number, weight in enumerate(_PERSISTENCES):
-        fresh = change[1:] - np.float32(weight) * change[:-1]
-        fresh = np.clip(fresh / max(np.abs(fresh).mean(), 1e-20), -6, 6)
-        cubes = (fresh * fresh * fresh).mean(axis=0)
-        skew = cubes.mean()
-        if number == 0 and skew >= -_CLEAR_ASYMMETRY * cubes.std() / np.sqrt(len(cubes)):
-            return 0.0
-        if skew >= 0:
-            return float(weight - _PERSISTENCES[1] * skew / (skew - previous))
-        previous = skew
+    values = _values(sweep, frames, (rows + _CROSS[0], cols + _CROSS[1]))
+    shown, around = values[:, 0], values[:, 1:].mean(axis=1)
+    compressed = shown - ndimage.uniform_filter1d(around, 15, axis=0)
+    neper = 2.7 * np.median(np.abs(compressed)) + 1e-20  # in grey levels, from the spread of Rayleigh speckle
+    envelope = np.exp(np.clip(compressed / neper, -9, 1.5))
+    envelope /= ndimage.uniform_filter1d(envelope, 41, axis=0)
+
+    def undone_before_compression(weight: float) -> Array:
+        return np.log(np.maximum(envelope[1:] - weight * envelope[:-1], 0.03))
+
+    if _skew(undone_before_compression(0)) > _CLEAR_ASYMMETRY:
+        return _root(lambda weight: _skew(undone_before_compression(weight))), True
+    detail = shown - around
+    if _skew(detail) < -_CLEAR_ASYMMETRY:
+        return _root(lambda weight: -_skew(detail[1:] - weight * detail[:-1])), False
+    return 0.0, False
+
+
+def _skew(values: Array) -> float:
+    """Of the changes in `values[frame, pixel]`, in standard errors."""
+    change = np.diff(values, axis=0)
+    change = np.clip(change / (np.abs(change).mean(axis=1, keepdims=True) + 1e-20), -6, 6)
+    cubes = (change * change * change).mean(axis=0)
+    return float(cubes.mean() / (cubes.std() + 1e-20) * np.sqrt(len(cubes)))
+
+
+def _root(asymmetry: Callable[[float], float]) -> float:
+    """The first weight at which a positive asymmetry vanishes; 0 if it never does, for then it is not averaging."""
+    before = asymmetry(0.0)
+    for weight in _WEIGHTS[1:].tolist():
+        if (now := asymmetry(weight)) <= 0:
+            return weight + float(_WEIGHTS[1]) * now / (before - now)
+        before = now
     return 0.0
 
 
@@ -77,7 +100,7 @@ def shared_lags(sweep: Sweep, runs: Array, weight: float, grain: int) -> int:
         shared.append(
             fine[1:] @ fine[0] / (np.linalg.norm(fine[1:], axis=1) * np.linalg.norm(fine[0]) + 1e-20)
         )
-    usual = np.median(shared, axis=0)
+    usual = np.quantile(shared, 0.75, axis=0)  # a frame grabber skips frames, so only some pairs share
     return int((usual[:-1] - usual[-1] > _SHARED).cumprod().sum())
 
 

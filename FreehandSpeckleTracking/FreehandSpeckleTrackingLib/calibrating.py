@@ -1,6 +1,5 @@
 """Calibration from a stepped phantom, a tracked sweep, or a sweep of known length."""
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -23,8 +22,6 @@ from ImagePoseLib.rigid import interpolate_poses, rigid_matrix
 
 _STEPS = (0.001, 5.0)  # mm
 _LENGTHS = (2.0, 2000.0)
-_ENOUGH_LIKENESS = 0.4
-_COARSEST_SIDE = 56  # binned pixels
 
 
 def calibrate(
@@ -44,9 +41,9 @@ def calibrate(
     route, known_poses = _known_motion(sweep, step, poses, length)
     sweep.require_spacing()
     require_enough_frames(sweep)
-    whole, regime = _follow_finest(sweep, stage(progress, 0, 0.35))
+    whole, regime = _follow(sweep, stage(progress, 0, 0.35))
     course = longest_part(whole, width=0.0, anchored=known_poses is not None)
-    seen = observe(course, stage(progress, 0.35, 0.5))
+    seen = observe(course, regime, stage(progress, 0.35, 0.5))
     pivot = pivot_of(sweep.region.outline)
     if known_poses is not None:
         followed = interpolate_poses(known_poses)[course.frames]
@@ -102,16 +99,11 @@ def _millimetres(value: float, what: str, limits: tuple[float, float]) -> float:
     return number
 
 
-def _follow_finest(sweep: Sweep, progress: Progress) -> tuple[Course, Regime]:
-    """Follow the speckle or, where the scanner's averaging outlasts it, the finest texture that is left."""
-    region = sweep.region
-    down, across = speckle_binning(sweep, region)
-    course, regime = follow(sweep, speckle_grid(region, (down, across)), 1, stage(progress, 0, 0.7)), SPECKLE
-    for factor in (2, 3):
-        binning = down * factor, across * factor
-        too_coarse = min(np.array(region.shape) // binning) < _COARSEST_SIDE
-        if course.first_lag == 1 or course.likeness >= _ENOUGH_LIKENESS or too_coarse:
-            break
-        finished = stage(progress, 0.4 + 0.15 * factor, 0.55 + 0.15 * factor)
-        course, regime = follow(sweep, speckle_grid(region, binning), course.first_lag, finished), TEXTURE
-    return course, regime
+def _follow(sweep: Sweep, progress: Progress) -> tuple[Course, Regime]:
+    """Follow the speckle or, where the scanner's averaging outlasts it, the wider texture that is left."""
+    down, across = speckle_binning(sweep, sweep.region)
+    course = follow(sweep, speckle_grid(sweep.region, (down, across)), 1, stage(progress, 0, 0.6))
+    if course.first_lag == 1:
+        return course, SPECKLE
+    wider = speckle_grid(sweep.region, (down, 2 * across))
+    return follow(sweep, wider, course.first_lag, stage(progress, 0.6, 1)), TEXTURE

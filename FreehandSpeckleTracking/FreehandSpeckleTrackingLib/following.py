@@ -22,7 +22,8 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress, stage
 
 _BLANK = 0.3  # of the usual echo
-_UNRELATED = 0.2  # correlation
+_UNRELATED = 0.2  # correlation of the median patch
+_TOO_FAINT = 0.36  # and of the upper quartile, over several frames
 _SLIDING = 1.5  # pixels a frame
 _RUN = 7  # frames in which to look for shared echoes
 
@@ -37,7 +38,7 @@ class Course:
     blind: the steps across which the frames are unrelated.
     in_plane, in_plane_deviation: (tx, ty, roll) of each step, and its standard deviation.
     pace: each step's rough length out of the plane, in correlation lengths.
-    likeness: the usual correlation at `first_lag`.
+    leftover_averaging: the weight of a running average that could be undone only in part.
     """
 
     speckle: SpeckleImages
@@ -49,7 +50,7 @@ class Course:
     in_plane: Array
     in_plane_deviation: Array
     pace: Array
-    likeness: float
+    leftover_averaging: float
 
     @property
     def frames(self) -> Array:
@@ -67,7 +68,7 @@ def follow(sweep: Sweep, grid: PatchGrid, least_lag: int, progress: Progress) ->
     distinct = averaging.distinct_frames(sweep)
     if len(distinct) < 2:
         raise Untrackable(NEVER_MOVES)
-    persistence = averaging.persistence(sweep, distinct)
+    persistence, before_compression = averaging.persistence(sweep, distinct)
     speckle = speckle_images(sweep, grid, distinct, persistence, stage(progress, 0, 0.45))
     pictures = np.arange(len(distinct))
     nearest = _match_at(speckle, pictures, 1, stage(progress, 0.45, 0.75))
@@ -92,9 +93,9 @@ def follow(sweep: Sweep, grid: PatchGrid, least_lag: int, progress: Progress) ->
     in_plane = fuse_motion(motion, information, lags, durations)
     deviation = _step_deviation(motion - pair_sums(in_plane, lags), seen[..., 0, 0], lags)
     pace = _pace(_usual_correlation(near), _usual_correlation(far), seen[:, 1, 0, 0], lags)
-    likeness = float(np.median(_usual_correlation(near)[: len(frames) - first_lag]))
+    leftover = persistence * before_compression
     return Course(
-        speckle, distinct, pictures, first_lag, durations, blind, in_plane, deviation, pace, likeness
+        speckle, distinct, pictures, first_lag, durations, blind, in_plane, deviation, pace, leftover
     )
 
 
@@ -118,9 +119,10 @@ def _blind_steps(nearest: Matches) -> tuple[Array, Array]:
     # Anatomy keeps some patches alike across any gap, so most of them have to agree.
     correlation = np.where(nearest.echo > 0.4, nearest.correlation[:, 0], np.nan)
     ranked = np.sort(correlation, axis=1)
-    likeness = np.nan_to_num(ranked[np.arange(len(ranked)), np.isfinite(ranked).sum(axis=1) // 2])
-    around = ndimage.median_filter(likeness, 9, mode="mirror")
-    blind = (likeness < np.maximum(_UNRELATED, 0.35 * around)) | blank[:-1] | blank[1:]
+    places = (np.isfinite(ranked).sum(axis=1, keepdims=True) * np.array([0.5, 0.75])).astype(int)
+    median, upper = np.nan_to_num(np.take_along_axis(ranked, places, axis=1)).T
+    blind = median < np.maximum(_UNRELATED, 0.35 * ndimage.median_filter(median, 9, mode="mirror"))
+    blind |= (ndimage.median_filter(upper, 9, mode="mirror") < _TOO_FAINT) | blank[:-1] | blank[1:]
     return blind, ~(np.append(blind, True) & np.insert(blind, 0, True))
 
 

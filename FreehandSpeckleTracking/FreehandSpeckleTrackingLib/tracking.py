@@ -86,7 +86,11 @@ def _joint(
     if readings is not None:
         leanings = readings.leanings(course.frames, pivot_of(calibration.region.outline))
     return joint.estimate(
-        course, observe(course, stage(progress, 0, 0.6)), model, leanings, stage(progress, 0.6, 1)
+        course,
+        observe(course, model.regime, stage(progress, 0, 0.6)),
+        model,
+        leanings,
+        stage(progress, 0.6, 1),
     )
 
 

@@ -13,10 +13,10 @@ from FreehandSpeckleTrackingLib.pair_system import pair_sums
 from ImagePoseLib.arrays import Array
 
 
-def features(fit: JointFit) -> Array:
-    """`[window, patch, 2]`: the log sharpness, across the beams, of what fades with distance; and the floor."""
+def sharpness(fit: JointFit) -> Array:
+    """`[window, patch]`: the log curvature, across the beams, of the correlation that fades with distance."""
     sums = pair_sums(fit.steps, fit.seen.lags)
-    sharpness = np.empty(fit.curves.shape[:2])
+    logs = np.empty(fit.curves.shape[:2])
     for window, curves in enumerate(fit.curves):
         apart = fit.separations(window, sums).squared
         shape, fall = falloff(apart, fit.regime.tail)
@@ -27,10 +27,10 @@ def features(fit: JointFit) -> Array:
         )
         across = np.vecdot(contrast, of_window(fit.seen.curvature, window))
         along = np.vecdot(contrast, fall) * (curves[:, TOP] - curves[:, FLOOR])
-        sharpness[window] = np.log(np.maximum(across, 0.005) / np.maximum(along, 0.02))
-    return np.stack([sharpness, fit.curves[..., FLOOR]], axis=-1)
+        logs[window] = np.log(np.maximum(across, 0.005) / np.maximum(along, 0.02))
+    return logs
 
 
 def stretch(fit: JointFit, nominal: Array) -> Array:
-    """`[window, patch]`: the log of the paper's r_e, from the features' departure from the calibration's."""
-    return np.clip(features(fit) - nominal, -1, 1) @ np.array(fit.regime.adaptation)
+    """`[window, patch]`: the log of the paper's r_e, from the sharpness's departure from the calibration's."""
+    return fit.regime.adaptation * np.clip(sharpness(fit) - nominal, -1, 1)

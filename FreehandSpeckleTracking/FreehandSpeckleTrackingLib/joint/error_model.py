@@ -10,7 +10,7 @@ from FreehandSpeckleTrackingLib.joint.model import JointModel
 from FreehandSpeckleTrackingLib.uncertainty import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
 
-_TISSUE_LENGTH = 6.0  # mm over which the tissue, and so the bias, changes
+TISSUE_LENGTH = 6.0  # mm over which the tissue, and so the bias, changes
 _STEP_SCATTER = np.array([0, 0, 0.04, 0.05, 0.05, 0])  # per correlation length of travel
 
 
@@ -20,17 +20,15 @@ def per_millimetre(model: JointModel) -> Array:
     return 1 / np.array([1, 1, 1, down, across, across])
 
 
-def error_sources(
-    model: JointModel, advance: Array, difficulty: Array
-) -> tuple[ErrorSource, ErrorSource, ErrorSource]:
+def error_sources(model: JointModel, advance: Array, difficulty: Array) -> list[ErrorSource]:
     """Independent, local and shared errors of steps that advance this far.
 
     `difficulty` is six factors, which are 1 for tissue that the regime's figures describe.
     """
     units, regime = per_millimetre(model), model.regime
     shared = np.hypot(difficulty * regime.shared_error, model.own_error)
-    return (
+    return [
         ErrorSource(np.sqrt(np.abs(advance) * np.median(model.widths))[:, None] * _STEP_SCATTER * units, 0.0),
-        ErrorSource(advance[:, None] * difficulty * regime.local_error * units, _TISSUE_LENGTH),
+        ErrorSource(advance[:, None] * difficulty * regime.local_error * units, TISSUE_LENGTH),
         ErrorSource(advance[:, None] * shared * units, WHOLE_SWEEP),
-    )
+    ]

@@ -17,14 +17,16 @@ _HELD = 1e-9  # the mobility of a part of a step that must not change
 def fit_steps(
     seen: Observations, regime: Regime, widths: Array, nominal: Array, leanings: Array, progress: Progress
 ) -> JointFit:
-    """`nominal` holds the calibration's tissue features; `leanings` the cost of each step being backwards."""
+    """`nominal` holds the calibration's sharpness; `leanings` the cost of each step being backwards."""
     fit = start_fit(seen, regime, widths)
     for attempt in range(2):
-        progress(0.3 * attempt, "Placing frames")
+        progress(0.25 * attempt, "Placing frames")
         find_directions(fit, leanings)
         refine(fit, 2)
     for attempt in range(3):
-        progress(0.6 + 0.13 * attempt, "Placing frames")
+        progress(0.5 + attempt / 6, "Placing frames")
+        if _mend_directions(fit, leanings):
+            refine(fit, 2)
         fit.expected[..., STRETCH] = stretch(fit, nominal)
         refine(fit, 1, select=True)
     return fit
@@ -51,7 +53,7 @@ def start_fit(seen: Observations, regime: Regime, widths: Array) -> JointFit:
 def refine(
     fit: JointFit, rounds: int, *, advance: bool = True, tilt: bool = True, select: bool = False
 ) -> None:
-    tilt = tilt and fit.regime.sees_tilt
+    tilt = tilt and fit.regime.speckle
     mobility = np.where([advance, tilt, tilt], 0.3 * np.median(fit.widths) / fit.seen.grid.reach, _HELD)
     for _ in range(rounds):
         fit.improve(mobility, select=select)
@@ -62,7 +64,7 @@ def find_directions(fit: JointFit, leanings: Array) -> None:
     """Restart the steps whose direction the pattern across lags contradicts."""
     directions = Directions(fit)
     steps = directions.unsigned_steps()
-    steps *= directions.signs(steps, leanings)[:, None]
+    steps, _ = directions.weigh(steps * directions.signs(steps, leanings)[:, None], leanings)
     basis = fit.seen.grid.elevation_basis
     agreement = np.vecdot(steps @ basis.T, fit.steps @ basis.T)
     if np.sign(agreement).sum() < 0:
@@ -70,11 +72,33 @@ def find_directions(fit: JointFit, leanings: Array) -> None:
     fit.steps = np.where(agreement[:, None] > 0, fit.steps, steps)
 
 
+def _mend_directions(fit: JointFit, leanings: Array) -> bool:
+    """Search again with the fitted steps, which are cleaner, if they show a wrong turn. True if any changed."""
+    directions = Directions(fit)
+    if directions.margins(fit.steps).min(initial=0) >= 0:
+        return False
+    lengths = fit.steps * np.where(fit.steps[:, :1] < 0, -1, 1)
+    steps, _ = directions.weigh(lengths * directions.signs(lengths, leanings)[:, None], leanings)
+    changed = abs(np.sign(steps[:, 0] * fit.steps[:, 0]).sum()) < np.count_nonzero(steps[:, 0])
+    fit.steps = steps
+    return changed
+
+
 def _pool_curves(fit: JointFit) -> None:
-    """Each patch's top and floor lean towards those of the whole frame at about that time."""
-    weights = fit.influence[..., None] + 1e-9
-    sums = (
-        ndimage.uniform_filter1d(part.sum(axis=1), 3, axis=0)
-        for part in (fit.curves[..., :STRETCH] * weights, weights)
+    """Each patch's top and floor lean towards those of its time and, as noise grows with it, of its depth."""
+    shape = (len(fit.curves), *fit.seen.grid.layout, -1)
+    values, weights = fit.curves[..., :STRETCH].reshape(shape), fit.influence.reshape(shape)
+    weights = np.sqrt(weights) + 1e-9
+
+    def mean(values: Array, axes: tuple[int, int], along: int) -> Array:
+        sums = (
+            ndimage.uniform_filter1d(part.sum(axes, keepdims=True), 3, along)
+            for part in (values * weights, weights)
+        )
+        return np.divide(*sums)
+
+    by_time = mean(values, (1, 2), 0)
+    by_depth = ((values - by_time) * weights).sum((0, 2), keepdims=True) / weights.sum((0, 2), keepdims=True)
+    fit.expected[..., :STRETCH] = np.broadcast_to(by_time + by_depth, values.shape).reshape(
+        len(values), -1, 2
     )
-    fit.expected[..., :STRETCH] = np.divide(*sums)[:, None]

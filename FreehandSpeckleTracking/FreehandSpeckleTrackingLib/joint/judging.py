@@ -2,13 +2,53 @@
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.joint.solver import JointFit
+from FreehandSpeckleTrackingLib.joint.reversals import Directions
+from FreehandSpeckleTrackingLib.joint.solver import STRETCH, JointFit
+from FreehandSpeckleTrackingLib.pair_system import pair_sums
 from ImagePoseLib.arrays import Array
 
+# The fit for which a speckle regime's errors hold as they stand.
+_USUAL_VARIETY = 0.1  # spread of the tissue adaptation over patches and windows
+_USUAL_INFORMATION = 5000.0  # on the stretch, in a window
+_NOTABLE_TURNING = 0.09  # its share of the decorrelation
+_FASTEST = 1.3  # correlation lengths a step
+_CONTRADICTION = 10.0  # χ² that mirroring the rest of the sweep would gain
+_MOST_DOUBT = 0.08  # share of the travel that is expected to be the wrong way round
 
-def difficulty(fit: JointFit) -> Array:
-    return np.ones(6)
+
+def difficulty(fit: JointFit) -> float:
+    """The factor on the regime's errors: more for varied tissue, faint speckle and a probe that turns a lot."""
+    if not fit.regime.speckle:
+        return 1.0
+    weights = fit.influence / (1 + fit.influence * fit.regime.freedom[STRETCH] ** 2) + 1e-9
+    variety = np.cov(fit.expected[..., STRETCH].ravel(), aweights=weights.ravel(), ddof=0) / _USUAL_VARIETY**2
+    faintness = _USUAL_INFORMATION / (fit.influence.sum(axis=1).mean() + 1)
+    sums = pair_sums(fit.steps, fit.seen.lags)
+    apart = [fit.separations(window, sums) for window in range(len(fit.curves))]
+    shortest = np.s_[:, :: len(fit.seen.lags)]
+    squared, along = (
+        sum(part[shortest].sum() for part in parts)
+        for parts in ([a.squared for a in apart], [a.along**2 for a in apart])
+    )
+    turning = (1 - along / (squared + 1e-12)) / _NOTABLE_TURNING
+    return float(np.sqrt((variety + faintness) / 2 + turning**2))
 
 
-def doubts(fit: JointFit, leanings: Array) -> tuple[str, ...]:
-    return ()
+def judge_directions(fit: JointFit, leanings: Array) -> tuple[Array, list[str]]:
+    """The probability that each step's sign is wrong, and any reason to distrust the signs."""
+    directions, lengths = Directions(fit), np.abs(fit.steps[:, 0])
+    _, doubt = directions.weigh(fit.steps * (-1 if fit.steps[:, 0].sum() < 0 else 1), leanings)
+    contradicted = fit.regime.speckle and directions.margins(fit.steps).min(initial=0) < -_CONTRADICTION
+    if contradicted or 2 * doubt @ lengths > _MOST_DOUBT * lengths.sum():
+        return doubt, [
+            "The pictures do not show for sure whether the probe turned back, so part of the volume may be "
+            "folded over. Sweep again in one direction, without pausing or rocking the probe."
+        ]
+    return doubt, []
+
+
+def judge_speed(fit: JointFit) -> list[str]:
+    lengths = np.abs(fit.steps[~fit.seen.blind, 0]) / np.median(fit.widths)
+    if lengths[lengths > _FASTEST].sum() <= 0.25 * lengths.sum():
+        return []
+    return ["Much of the sweep is too fast to measure well. Sweep again at half the speed or less."]

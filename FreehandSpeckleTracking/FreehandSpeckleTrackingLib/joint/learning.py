@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.joint.adaptation import features
+from FreehandSpeckleTrackingLib.joint.adaptation import sharpness
 from FreehandSpeckleTrackingLib.joint.fitting import find_directions, refine, start_fit
 from FreehandSpeckleTrackingLib.joint.observing import Observations
 from FreehandSpeckleTrackingLib.joint.regimes import Regime
@@ -16,7 +16,7 @@ _LOOSE_STRETCH = 0.3
 
 
 def learn_widths(seen: Observations, regime: Regime, steps: Array | None) -> tuple[Array, Array]:
-    """Each patch's correlation length and tissue features, from the true (tz, tilt, yaw) steps between keys.
+    """Each patch's correlation length and sharpness, from the true (tz, tilt, yaw) steps between keys.
 
     With no steps, the frames are taken to be parallel on the whole, and the lengths are in unknown units.
     """
@@ -28,15 +28,13 @@ def learn_widths(seen: Observations, regime: Regime, steps: Array | None) -> tup
         fit.widths = (
             fit.widths * np.abs(steps[~seen.blind, 0]).sum() / np.abs(fit.steps[~seen.blind, 0]).sum()
         )
-        fit.steps = steps
+        fit.steps = steps.copy()
     for _ in range(3):
         refine(fit, 2, advance=steps is None, tilt=False, select=True)
         trend = _over_the_image(fit, fit.curves[..., STRETCH])
         fit.widths = fit.widths * np.exp(trend)
         fit.curves[..., STRETCH] -= trend
-    return fit.widths, np.stack(
-        [_over_the_image(fit, part) for part in np.moveaxis(features(fit), -1, 0)], axis=-1
-    )
+    return fit.widths, _over_the_image(fit, sharpness(fit))
 
 
 def _over_the_image(fit: JointFit, values: Array) -> Array:

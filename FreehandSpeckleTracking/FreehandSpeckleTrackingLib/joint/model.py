@@ -13,9 +13,10 @@ from ImagePoseLib.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class JointModel:
-    """widths: each patch's correlation length in mm. nominal: its tissue features in the calibration sweep.
+    """widths: each patch's correlation length in mm. nominal: its sharpness in the calibration sweep.
     first_lag: frames after which the scanner's averaging is over.
     own_error: the calibration's own standard deviation, in the units of a regime's errors.
+    response: the gain and exponent of speed by which a fitted advance is corrected.
     """
 
     grid: PatchGrid
@@ -24,6 +25,7 @@ class JointModel:
     widths: Array
     nominal: Array
     own_error: Array
+    response: tuple[float, float] = (1.0, 0.0)
 
     def to_dict(self) -> dict[str, Any]:
         grid = {name: getattr(self.grid, name) for name in ("size", "layout", "binning")}
@@ -39,4 +41,4 @@ class JointModel:
             Regime(**with_tuples(content["regime"])),
         )
         arrays = (np.array(content[name], dtype=float) for name in ("widths", "nominal", "own_error"))
-        return cls(grid, regime, content["first_lag"], *arrays)
+        return cls(grid, regime, content["first_lag"], *arrays, response=tuple(content["response"]))

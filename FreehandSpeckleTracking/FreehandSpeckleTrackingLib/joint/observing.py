@@ -6,6 +6,7 @@ import numpy as np
 
 from FreehandSpeckleTrackingLib.alignment import match_pairs
 from FreehandSpeckleTrackingLib.following import Course
+from FreehandSpeckleTrackingLib.joint.regimes import Regime
 from FreehandSpeckleTrackingLib.pair_system import pair_sums
 from FreehandSpeckleTrackingLib.patches import PatchGrid
 from ImagePoseLib.arrays import Array
@@ -36,7 +37,7 @@ class Observations:
     echo: Array
 
 
-def observe(course: Course, progress: Progress) -> Observations:
+def observe(course: Course, regime: Regime, progress: Progress) -> Observations:
     grid, keys = course.speckle.grid, _key_frames(course)
     lags = tuple(sorted({round(course.first_lag * multiple) for multiple in _LAG_MULTIPLES})[:_LAG_COUNT])
     in_plane, durations, blind = (
@@ -44,7 +45,7 @@ def observe(course: Course, progress: Progress) -> Observations:
         for values in (course.in_plane, course.durations, course.blind)
     )
     motion = pair_sums(in_plane, lags)
-    matches = match_pairs(course.speckle, course.pictures[keys], lags, motion, progress)
+    matches = match_pairs(course.speckle, course.pictures[keys], lags, motion, progress, rigid=regime.speckle)
     correlation = matches.correlation
     correlation[pair_sums(blind, lags) > 0] = np.nan
     curvature = -np.nan_to_num(matches.curvature[..., 1])

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from FreehandSpeckleTrackingLib.joint.curves import falloff, inverse_falloff
+from FreehandSpeckleTrackingLib.joint.sign_prior import weigh_signs
 from FreehandSpeckleTrackingLib.joint.solver import FLOOR, STRETCH, TOP, WINDOW, JointFit
 from FreehandSpeckleTrackingLib.pair_system import pair_sums
 from ImagePoseLib.arrays import Array
@@ -14,7 +16,6 @@ _ZONES = 3  # a side
 _KEPT = 16  # partial solutions
 _LEVEL_ERROR = 0.07
 _TURN_COST = 4.0
-_BACKWARD_COST = 0.15  # a step; settles what the images cannot
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,29 +29,37 @@ class Directions:
     fit: JointFit
 
     def unsigned_steps(self) -> Array:
-        """Each step but for its sign, from the shortest lag: squared distance is a quadratic form in place."""
+        """Each step but for its sign, from the shortest lag."""
         (levels, weights), lag = (part[:, 0] for part in self._levels), self.fit.seen.lags[0]
-        squared = inverse_falloff(np.clip(levels, 0.05, 1.1), self.fit.regime.tail)
-        squared = (squared - self._swing[:, 0]) * self._widths**2 / lag**2
-        scale = np.sqrt((self._basis**2).mean(axis=0)) + 1e-9
-        terms = (self._basis[:, :, None] * self._basis[:, None] / np.outer(scale, scale)).reshape(-1, 9)
-        weighted = terms.T * weights[:, None]
-        damping = np.diag(0.002 + 0.3 * np.array([0, 0, 0, 0, 1, 1, 0, 1, 1]))
-        forms = np.linalg.solve(weighted @ terms + damping, weighted @ squared[..., None]).reshape(-1, 3, 3)
-        steps = (
-            np.linalg.eigh(forms)[1][..., -1] / scale
-            if self.fit.regime.sees_tilt
-            else np.tile([1.0, 0, 0], (len(forms), 1))
-        )
+        squared = inverse_falloff(np.clip(levels, 0.05, 1.1), self.fit.regime.tail) - self._swing[:, 0]
+        squared *= self._widths**2 / lag**2
+        steps = self._bearings(squared, weights)
         shown = (weights * (steps @ self._basis.T) ** 2).sum(axis=1)
         steps *= np.sqrt(np.maximum((weights * squared).sum(axis=1) / (shown + 1e-12), 1e-4))[:, None]
-        steps *= np.where(steps[:, :1] < 0, -1, 1)
         known = np.flatnonzero(weights.any(axis=1))
         if not len(known):
             return 0 * steps
-        return steps[
-            known[np.minimum(np.searchsorted(known, np.arange(len(steps)) - lag // 2), len(known) - 1)]
-        ]
+        nearest = np.minimum(np.searchsorted(known, np.arange(len(steps)) - lag // 2), len(known) - 1)
+        return steps[known[nearest]]
+
+    def _bearings(self, squared: Array, weights: Array) -> Array:
+        """The mix of advance, tilt and yaw around each step. Squared distance is a quadratic form in place."""
+        if not self.fit.regime.speckle:
+            return np.tile([1.0, 0, 0], (len(squared), 1))
+        scale = np.sqrt((self._basis**2).mean(axis=0)) + 1e-9
+        terms = (self._basis[:, :, None] * self._basis[:, None] / np.outer(scale, scale)).reshape(-1, 9)
+        weighted = terms.T * weights[:, None]
+        damping = np.diag([1e-3] + [0.3] * 8)  # towards plain advance
+        forms = np.linalg.solve(weighted @ terms + damping, weighted @ squared[..., None]).reshape(-1, 3, 3)
+        bearings = np.linalg.eigh(ndimage.uniform_filter1d(forms, 7, axis=0))[1][..., -1] / scale
+        return bearings * np.where(bearings[:, :1] < 0, -1, 1)
+
+    def weigh(self, steps: Array, leanings: Array) -> tuple[Array, Array]:
+        """These signed steps, mirrored where a hand's habits outweigh the pictures; and the doubt in each."""
+        signs = np.where(steps[:, 0] < 0, -1, 1)
+        margins = np.maximum(self.margins(steps), 0)
+        best, doubt = weigh_signs(signs, margins, leanings, self.fit.regime.turn_cost)
+        return steps * (best * signs)[:, None], doubt
 
     def signs(self, steps: Array, leanings: Array) -> Array:
         """The signs of least cost, by a beam search along the sweep. `leanings` is the cost of each being -1."""
@@ -64,9 +73,7 @@ class Directions:
             pairs = self._cost(
                 np.maximum(step + 1 - back, 0), arrived[:, None] - positions[:, -back][parents]
             )
-            totals = (
-                totals[parents] + pairs @ (back <= step + 1) + (_BACKWARD_COST + leanings[step]) * backward
-            )
+            totals = totals[parents] + pairs @ (back <= step + 1) + leanings[step] * backward
             totals += turn_costs[step] * (backward != recent[parents] % 2)
             recent = (2 * recent[parents] + backward) % 2 ** min(back[-1], 60)
             order = np.argsort(totals, kind="stable")
@@ -147,7 +154,11 @@ class Directions:
     def _levels(self) -> tuple[Array, Array]:
         """`[first key, lag, zone]`: the levels, and weights that sum to 1 for a pair."""
         fit, window = self.fit, np.arange(len(self.fit.steps)) // WINDOW
-        top, floor = (fit.curves[..., part].astype(np.float32)[window, None] for part in (TOP, FLOOR))
+        # A missed turn passes for a high floor, but only in its own window.
+        floor = np.minimum(
+            fit.curves[..., FLOOR], ndimage.median_filter(fit.curves[..., FLOOR], (5, 1)) + 0.03
+        )
+        top, floor = (part.astype(np.float32)[window, None] for part in (fit.curves[..., TOP], floor))
         weights = (
             np.isfinite(fit.seen.correlation)
             * (fit.influence.astype(np.float32)[window] * fit.seen.echo**2)[:, None]

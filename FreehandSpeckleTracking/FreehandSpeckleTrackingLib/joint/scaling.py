@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from FreehandSpeckleTrackingLib.following import Course
-from FreehandSpeckleTrackingLib.joint.error_model import per_millimetre
-from FreehandSpeckleTrackingLib.joint.estimating import estimate
+from FreehandSpeckleTrackingLib.joint.error_model import TISSUE_LENGTH, per_millimetre
+from FreehandSpeckleTrackingLib.joint.estimating import estimate, speeds
 from FreehandSpeckleTrackingLib.joint.learning import learn_widths
 from FreehandSpeckleTrackingLib.joint.model import JointModel
 from FreehandSpeckleTrackingLib.joint.observing import Observations
@@ -40,17 +40,30 @@ def model_from_steps(
     leanings = np.clip(steps[:, 2] / np.abs(steps[:, 2]).mean(), -2, 2)
     found = estimate(course, seen, model, leanings, progress).out_of_plane
     usable = ~course.blind & (np.cumsum(tracked)[:-1] > 0) & (np.cumsum(tracked[::-1])[::-1][1:] > 0)
-    true, measured = (
-        np.array([part.sum(axis=0) for part in np.array_split(values[usable], _STRETCHES)])
-        for values in (steps, join_parts(course.in_plane, found))
+    response = _response(steps[usable, 2], found[usable, 0], speeds(course, found[:, 0])[usable], regime)
+    found = found * response[0] * speeds(course, found[:, 0])[:, None] ** response[1]
+    # Stretches that disagree with the poses show both how the method errs here and how far their mean may be off.
+    misfit = (join_parts(course.in_plane, found) - steps)[usable] / per_millimetre(model)
+    travel = np.abs(steps[usable, 2]).sum()
+    squares = sum(part.sum(axis=0) ** 2 for part in np.array_split(misfit, _STRETCHES))
+    own_error = np.sqrt(squares / (1 - 1 / _STRETCHES)) / travel
+    local = np.maximum(regime.local_error, own_error * np.sqrt(travel / (2 * TISSUE_LENGTH)))
+    own_error = (
+        local * np.sqrt(2 * TISSUE_LENGTH / (travel + 2 * TISSUE_LENGTH)) if not regime.speckle else own_error
     )
-    travel = np.abs(true[:, 2]).sum()
-    scale = travel / np.abs(measured[:, 2]).sum()
-    measured[:, 2] *= scale
-    # Stretches that disagree with the poses show how far their mean, the calibration, may be off.
-    misfit = (measured - true) / per_millimetre(model)
-    scatter = np.sqrt((misfit**2).sum(axis=0) * _STRETCHES / (_STRETCHES - 1)) / travel
-    return _finished(model, scale, travel, scatter)
+    regime = replace(regime, local_error=tuple(local.tolist()))
+    return _finished(replace(model, regime=regime, response=response), travel, own_error)
+
+
+def _response(true: Array, found: Array, speed: Array, regime: Regime) -> tuple[float, float]:
+    """Averaging blurs a fast sweep's texture, so it seems slower than it is. Speckle needs only a gain."""
+    parts = np.arange(0, len(true), 10)
+    fits = []
+    for exponent in (0.0,) if regime.speckle else np.linspace(0, 0.8, 9):
+        moved, measured = (np.add.reduceat(values, parts) for values in (true, found * speed**exponent))
+        gain = np.abs(moved).sum() / np.abs(measured).sum()
+        fits.append((np.square(np.abs(moved) - gain * np.abs(measured)).sum(), float(gain), float(exponent)))
+    return min(fits)[1:]
 
 
 def model_from_length(
@@ -73,16 +86,15 @@ def model_from_length(
         scale = np.sqrt(length**2 - end[:2] @ end[:2]) / end[2]
         model, steps = replace(model, widths=model.widths * scale), steps * (scale, 1, 1)
     unknown = np.array([0, 0, RULER_ERROR, _UNKNOWN_TURN, 0, 0]) / per_millimetre(model) / length
-    return _finished(model, 1.0, length, unknown), steps
+    return _finished(model, length, unknown), steps
 
 
 def _unscaled(course: Course, seen: Observations, regime: Regime, steps: Array | None) -> JointModel:
     return JointModel(seen.grid, regime, course.first_lag, *learn_widths(seen, regime, steps), np.zeros(6))
 
 
-def _finished(model: JointModel, scale: float, travel: float, error: Array) -> JointModel:
-    widths = model.widths * scale
-    width = float(np.median(widths))
+def _finished(model: JointModel, travel: float, error: Array) -> JointModel:
+    width = float(np.median(model.widths))
     if not _PLAUSIBLE_WIDTHS[0] <= width <= _PLAUSIBLE_WIDTHS[1]:
         raise InputError(
             f"The picture would lose its likeness over {width:.3g} mm, which no probe does. "
@@ -100,4 +112,4 @@ def _finished(model: JointModel, scale: float, travel: float, error: Array) -> J
             f"The calibration would be good to only {error[2]:.0%}. "
             "Use a longer sweep, and check that any poses belong to these frames."
         )
-    return replace(model, widths=widths, own_error=error)
+    return replace(model, own_error=error)

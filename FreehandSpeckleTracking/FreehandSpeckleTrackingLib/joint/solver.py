@@ -24,7 +24,8 @@ WINDOW = 16  # key frames
 TOP, FLOOR, STRETCH = range(3)
 _CURVE_LIMITS = np.array([(0.0, -0.15, -1.5), (1.1, 1.0, 1.5)])
 _REUSE = 4.0  # pairs share frames and speckle, so about this many count as one
-_JERK = np.array([0.2, 0.15, 0.15])  # change of velocity a frame, at the image's edge, over the mean speed
+_SPEED_JERK = 0.2  # change of speed a frame, over the mean speed
+_TURN_JERK = np.radians(0.025)  # change of the rate of tilt or yaw a frame
 _GAIN_FREEDOM = 0.7
 
 
@@ -63,11 +64,13 @@ class JointFit:
         sums = pair_sums(self.steps, seen.lags)
         responses = [self._add_window(system, window, sums, select) for window in range(len(self.curves))]
         speed = np.abs(self.steps[:, 0]).sum() / seen.durations.sum()
-        system.add_smoothness(self.steps, seen.durations, (speed + 1e-6) * _JERK / seen.grid.reach)
+        system.add_smoothness(
+            self.steps, seen.durations, np.array([_SPEED_JERK * speed + 1e-6, _TURN_JERK, _TURN_JERK])
+        )
         system.add_steps(mobility**-2.0, np.zeros_like(self.steps))
         system.add_extras(np.eye(2) / _GAIN_FREEDOM**2, (1 - self.gains) / _GAIN_FREEDOM**2)
         change, gain_change = system.solve()
-        self.steps, self.gains = self.steps + change, np.clip(self.gains + gain_change, 0, 6)
+        self.steps, self.gains = self.steps + change, np.clip(self.gains + gain_change, 0, 4)
         change = np.pad(change, ((0, system.span), (0, 0)))
         for window, (own, to_steps, to_gains) in enumerate(responses):
             moved = basis @ change[window * WINDOW :][: system.span].T
