@@ -13,10 +13,12 @@ from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.uncertainty import Uncertainty
 
 _LEAST_OVERLAP = 0.2
-_LEAST_INFORMATION = 0.03  # nats
+_LEAST_INFORMATION = 0.02  # nats a voxel
+_CHANCE_INFORMATION = 100  # nats in all
+_FEWEST_VOXELS = 500
 _LEAST_AGREEMENT = 0.12
 _LEAST_DETAIL = 0.04
-_LEAST_STIFFNESS = 0.015  # relative to the best-held motion
+_LEAST_STIFFNESS = 0.02  # relative to the best-held motion
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
 _AXES = ("left-right (x)", "anterior-posterior (y)", "superior-inferior (z)")
 
@@ -36,9 +38,9 @@ def judge(
             f"There is little overlap: {overlap:.0%} of the smaller volume. "
             "Check that both show the same anatomy, or mask the part that they share."
         )
-    if winner.fit.information < _LEAST_INFORMATION or not _edges_line_up(winner):
+    if not _beats_chance(fit) or not _edges_line_up(winner):
         reasons.append(
-            "The volumes have almost no shared information at the best pose found: their edges do not line up. "
+            "The volumes have almost no shared information: even at the best pose, few edges line up. "
             "Check that both show the same anatomy, or give a starting transform."
         )
     if loose := _unconstrained_motions(fit, uncertainty):
@@ -60,6 +62,14 @@ def judge(
     return Verdict(tuple(reasons), tuple(notes))
 
 
+def _beats_chance(fit: Fit) -> bool:
+    """Whether the information is more than a search could find in the overlap's few voxels."""
+    objective = fit.objective
+    voxel = max(abs(np.linalg.det(grid.to_ras)) for grid in (objective.anchor, objective.other))
+    voxels = objective.samples.volumes.sum() / voxel
+    return voxels > _FEWEST_VOXELS and fit.information > max(_LEAST_INFORMATION, _CHANCE_INFORMATION / voxels)
+
+
 def _edges_line_up(winner: Candidate) -> bool:
     # A phantom may have nothing but outlines, which must then match well.
     return winner.agreement > (_LEAST_AGREEMENT if winner.detail > _LEAST_DETAIL else 0.6)
@@ -77,9 +87,11 @@ def _unconstrained_motions(fit: Fit, uncertainty: Uncertainty) -> list[str]:
     if dof == 9:
         # A scale is judged by what it does across the widest side, not across a slab's thickness.
         scales = np.arange(6, 9)
-        metric[scales, scales] = metric[scales, scales].max()
+        metric[scales, scales] = np.maximum(metric[scales, scales], 0.75 * metric[scales, scales].max())
     stiffnesses, motions = eigh(uncertainty.curvature, metric)
-    loose = [motions[:, stiffnesses < _LEAST_STIFFNESS * stiffnesses[-1]]]
+    least = _LEAST_STIFFNESS * stiffnesses[-1]
+    # If one motion is loose, those nearly as loose are named with it.
+    loose = [motions[:, stiffnesses < (2 * least if stiffnesses[0] < least else least)]]
     variances, motions = eigh(metric @ uncertainty.covariances["total"] @ metric, metric)
     loose.append(motions[:, variances > (_LARGEST_DRIFT / RADIUS_95) ** 2])
     # Each motion has unit size, so these are the shares of it that each step carries.

@@ -17,7 +17,7 @@ def to_cells(values: Array) -> Array:
 
 
 def parzen_windows(values: Array, bins: int, noise: float) -> Array:
-    """(bins, CELLS) shares of each cell in each bin. Bins narrow where values are common, down to the noise."""
+    """(bins, CELLS) shares of each cell in each bin. Common values get narrow bins, down to the noise."""
     cells = np.arange(CELLS)
     counts = np.bincount(np.rint(to_cells(values)).astype(np.intp), minlength=CELLS)
     density = np.sqrt(np.exp(-(((cells - cells[:, None]) / 4) ** 2) / 2) @ counts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 
-_SURVEYED = 30_000
+_SURVEYED = 20_000
 
 
 @dataclass(frozen=True)
@@ -19,34 +19,43 @@ class Window:
     usual_range: float  # from the 0.5th to the 99.5th percentile
 
 
-def survey(array: Array) -> Array:
-    """A fixed scatter of voxels, as float64."""
-    if array.size <= _SURVEYED:
-        return array.astype(float).ravel()
-    places = np.sort(np.random.default_rng(0).integers(array.size, size=_SURVEYED))
-    return array[np.unravel_index(places, array.shape)].astype(float)
-
-
-def find_window(values: Array) -> Window | None:
-    """The window of surveyed values; None if they are all alike."""
-    values = np.sort(values[np.isfinite(values)])
+def find_window(array: Array) -> Window | None:
+    """None if the array is constant or has no finite values."""
+    # The median of three neighbours drops lone outliers, however many there are.
+    runs = _survey(array)
+    medians = np.maximum(np.minimum(*runs[:2]), np.minimum(np.maximum(*runs[:2]), runs[2]))
+    values, raw = np.sort(medians[np.isfinite(medians)]), runs[np.isfinite(runs)]
+    if not len(values) or values[0] == values[-1]:
+        values = np.sort(raw)
     if not len(values) or values[0] == values[-1]:
         return None
-    padding = -np.inf
-    above = values[values > values[0]]
-    floor, top = np.quantile(above, (0.005, 0.995))
-    # Scanners pad with one value, far below air. A blank background is zero, or air itself.
+    padding, above = -np.inf, values[values > values[0]]
+    floor, top = _usual_limits(above)
+    # Scanners pad CT with one value, far below air.
     if values[0] < -1100 and floor < 0 and floor - values[0] > 0.1 * (top - floor) > 0:
-        padding, values = values[0], above
-    # An object may fill under 0.5% of a blank volume, so the blank does not count towards the top.
-    low, high = (
-        np.quantile(values, 0.005),
-        top if len(above) < len(values) / 2 else np.quantile(values, 0.995),
-    )
+        padding, values, raw = values[0], above, raw[raw > values[0]]
+    low, high = _usual_limits(values)
+    if len(above) < len(values) / 2:  # a small object in a blank volume
+        high = top
     if low == high:
         low, high = values[0], values[-1]
     reach = high - low
-    return Window(max(values[0], low - reach / 2), min(values[-1], high + reach), padding, reach)
+    plausible = raw[(raw >= low - reach / 2) & (raw <= high + reach)]
+    return Window(plausible.min(), plausible.max(), padding, reach)
+
+
+def _survey(array: Array) -> Array:
+    """(3, n) float64: a fixed scatter of voxels between their neighbours in the row."""
+    places = np.arange(min(array.size, _SURVEYED))
+    if array.size > _SURVEYED:
+        places = np.sort(np.random.default_rng(0).integers(array.size, size=_SURVEYED))
+    k, j, i = np.unravel_index(places, array.shape)
+    return array[k, j, np.clip(i + np.array([[-1], [0], [1]]), 0, array.shape[2] - 1)].astype(float)
+
+
+def _usual_limits(ordered: Array) -> tuple[float, float]:
+    outer = len(ordered) // 200
+    return ordered[outer], ordered[-1 - outer]
 
 
 def noise_deviation(values: Array, indices: Array) -> float:

@@ -97,8 +97,9 @@ class Pair:
         return self._fit(_Level(grids, samples, 40, self.middle_blur / 2, (first, second), True), pose, dof)
 
     def noise(self, pose: Pose) -> tuple[float, float]:
-        """The deviation of the noise in each scan's grid, near the structure that they share."""
-        points = self.middle_samples.points[:, ::2]
+        """The deviation of the noise in each scan's grid, read away from the anchor's strongest edges."""
+        volumes = self.middle_samples.volumes
+        points = self.middle_samples[volumes >= np.median(volumes)].points
         first, second = (
             noise_deviation(scan.grid.values, map_points(scan.grid.from_ras @ matrix, points))
             for scan, matrix in zip(self.scans, (np.eye(4), pose.anchor_to_other), strict=True)

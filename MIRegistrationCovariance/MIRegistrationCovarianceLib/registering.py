@@ -56,7 +56,7 @@ def register(
     start = pair.pose(_starting_matrix(initial, moving, chosen.dof))
     report(0.2, "Aligning coarsely")
     hints = []
-    if chosen.search and (fixed_mask or moving_mask):
+    if chosen.search and (fixed_mask is not None or moving_mask is not None):
         # A small mask holds too little to be found from afar, so the whole volumes show the way.
         whole = prepare_pair(fixed, moving, None, None, chosen.seed)
         found = find_candidates(whole, whole.pose(start.moving_to_fixed), 6, True, stage(progress, 0.2, 0.3))

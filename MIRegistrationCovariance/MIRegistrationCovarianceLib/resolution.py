@@ -6,7 +6,7 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.grid import Grid
 from MIRegistrationCovarianceLib.interpolation import map_points
 
-_NOISE_SHARE = 0.5  # of the squared gradient
+_NOISE_SHARE = 0.35  # of the squared gradient
 _MATCH = 0.5  # of the other scan's resolution
 _UNLOCKING_BLUR = 0.45  # voxels²
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.grid import Grid
@@ -35,7 +36,7 @@ class Sampler:
 
     def __init__(self, scan: Scan, grid: Grid, seed: int) -> None:
         self._scan, self._grid = scan, grid
-        strength = _edge_strength(grid)
+        strength = ndimage.uniform_filter(_edge_strength(grid), 3).clip(0)
         self._cells = np.indices(strength.shape, np.float32).reshape(3, -1)[::-1]
         self._strength = strength.ravel()
         self._random = np.random.default_rng(seed).random((4, strength.size), np.float32)

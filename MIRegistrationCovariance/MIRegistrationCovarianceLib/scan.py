@@ -11,7 +11,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.grid import Grid, apply_operators
-from MIRegistrationCovarianceLib.intensities import Window, find_window, survey
+from MIRegistrationCovarianceLib.intensities import Window, find_window
 from MIRegistrationCovarianceLib.interpolation import map_points, nearest, within
 from MIRegistrationCovarianceLib.margins import content_box, oblique_cuts
 
@@ -51,7 +51,7 @@ class Scan:
 
 def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
     """`name` is "fixed" or "moving"."""
-    for given, what in ((volume, "volume"), (mask or volume, "mask")):
+    for given, what in ((volume, "volume"), (volume if mask is None else mask, "mask")):
         if not isinstance(given, Volume):
             raise InputError(f"The {name} {what} must be a Volume, not {type(given).__name__}.")
     if volume.size.min() < 2:
@@ -60,7 +60,7 @@ def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
     if mask is not None:
         box, region_volume = _mask_extent(volume, mask, name)
         volume = _cropped(volume, box)
-    window = find_window(survey(volume.array))
+    window = find_window(volume.array)
     if window is None:
         place = " around its mask" if mask else ""
         raise InputError(f"The {name} volume is constant or blank{place}, so there is nothing to align.")

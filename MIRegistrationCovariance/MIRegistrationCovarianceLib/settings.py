@@ -36,7 +36,7 @@ class StudySettings:
         100, "Registrations at each level. Bromiley and Thacker ran 1,000.", minimum=3, maximum=100_000
     )
     largest_noise: float = setting(
-        10.0,
+        15.0,
         "Standard deviation of the noise at the last level, as a share of each volume's intensity range.",
         minimum=0.01,
         maximum=100,

@@ -53,7 +53,7 @@ class Study:
     @property
     def added_noise_dominates(self) -> Array:
         """(levels,) bools. Predictions count the scans' own noise, which the trials cannot vary."""
-        return self.noise_levels >= 2 * self.own_noise.max()
+        return self.noise_levels >= 3 * self.own_noise.max()
 
     def deviations(self, kind: str) -> Array:
         """`kind` is "measured", "bound" or "noise"."""

@@ -1,0 +1,86 @@
+"""Each way of failing is said, with its reason."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from ImagePoseLib import Volume
+from ImagePoseLib.rigid import rigid_matrix
+from MIRegistrationCovarianceLib import register
+from Testing.MIRegistrationCovariance.heads import error_of, full_pair, said, small_pair, with_array
+from Testing.MIRegistrationCovariance.truth import cropped, moved, real_pair
+
+HALF_TURN = rigid_matrix((0, 0, 0), (0, 0, np.pi))
+
+
+def scanned_twice(array, like):
+    rng = np.random.default_rng(0)
+    return [with_array(like, values + rng.normal(0, 15, array.shape)) for values in (array, 900 - array)]
+
+
+def shape(inside):
+    k, j, i = np.ogrid[-24:24, -24:24, -24:24]
+    array = 600 * ndimage.gaussian_filter(np.broadcast_to(inside(i, j, k), (48,) * 3).astype(float), 0.8)
+    return scanned_twice(array, Volume(array, np.diag([3.0, 3, 3, 1])))
+
+
+def test_unrelated_volumes_have_no_shared_information():
+    fixed, moving, _ = small_pair()
+    blobs = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(moving.array.shape), 1.5)
+    assert "no shared information" in said(register(fixed, with_array(moving, blobs)))
+
+
+def test_little_overlap_is_said():
+    fixed, _, _ = small_pair()
+    first, second = scanned_twice(fixed.array, fixed)
+    result = register(cropped(first, np.s_[:28, :, :]), cropped(second, np.s_[24:, :, :]), search=False)
+    assert "little overlap" in said(result)
+
+
+def test_right_headers_win_when_slabs_overlap_only_in_part():
+    fixed, moving, truth = small_pair()
+    result = register(cropped(fixed, np.s_[:30, :, :]), moved(cropped(moving, np.s_[18:, :, :]), truth))
+    assert error_of(result, np.eye(4)) < 0.6
+
+
+@pytest.mark.parametrize("start", [np.eye(4), HALF_TURN])
+def test_the_start_wins_over_a_look_alike_which_is_named_as_a_rival(start):
+    fixed = small_pair()[0]
+    result = register(*scanned_twice((fixed.array + fixed.array[:, ::-1, ::-1]) / 2, fixed), initial=start)
+    assert error_of(result, start) < 0.2
+    assert "rival optimum" in said(result)
+    assert "180°" in said(result)
+
+
+def test_a_bar_can_slide_along_its_length():
+    reasons = said(register(*shape(lambda i, j, k: (np.abs(i) < 14) & (np.abs(k) < 8))))
+    assert "unconstrained: translation along the anterior-posterior (y) axis." in reasons
+
+
+def test_a_cone_can_spin_about_its_axis():
+    reasons = said(register(*shape(lambda i, j, k: (np.hypot(j, k) < 9 - i / 2) & (i > -16))))
+    assert "unconstrained: rotation about the left-right (x) axis." in reasons
+
+
+def test_a_plain_phantom_with_no_symmetry_is_reliable():
+    def corner(i, j, k):
+        return (i > -15) & (j > -12) & (k > -10) & (i / 2 + j / 1.5 + k < 3)
+
+    result = register(*shape(corner))
+    assert np.abs(result.parameters).max() < 0.2
+    assert result.verdict.reliable
+
+
+def test_a_thin_slab_cannot_give_the_scale_across_it():
+    fixed, moving, truth = full_pair()
+    slab = cropped(moving, np.s_[28:32, :, :])
+    assert "scale along the superior-inferior (z) axis" in said(register(fixed, slab, dof=9, initial=truth))
+    assert register(fixed, slab, initial=truth).verdict.reliable
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_real_cylinder_can_slide_and_spin():
+    result = register(*real_pair("cylinder"))
+    assert "translation along the superior-inferior (z) axis" in said(result)
+    assert "rotation about the superior-inferior (z) axis" in said(result)
+    assert np.abs(result.parameters[:2]).max() < 0.5
