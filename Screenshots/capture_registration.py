@@ -9,7 +9,15 @@ import slicer
 from ImagePoseLib.files.points import Points
 from ImagePoseLib.rigid import transform_points
 from MIRegistrationCovarianceLib.scene import add_point_list
-from Testing.Application.driving import CHECKOUT, capture, click, load_sample, settle, wait_for_job
+from Testing.Application.driving import (
+    CHECKOUT,
+    capture,
+    click,
+    load_sample,
+    prepare_for_pictures,
+    settle,
+    wait_for_job,
+)
 from Testing.Application.registration_case import MODULE, pair
 
 TARGETS = Points(("Lesion", "Ventricle"), np.array([[31.0, -28.0, 14.0], [-9.0, 12.0, 8.0]]))
@@ -32,12 +40,7 @@ def press(button):
     wait_for_job(panel)
 
 
-window = slicer.util.mainWindow()
-window.setGeometry(0, 0, 1440, 900)
-slicer.util.setDataProbeVisible(False)
-slicer.util.setApplicationLogoVisible(False)
-slicer.util.setModuleHelpSectionVisible(False)
-slicer.util.setStatusBarVisible(False)
+prepare_for_pictures()
 load_sample("Simulated head pair")
 panel = slicer.util.getModuleWidget(MODULE)
 ui, parameters = panel.ui, panel.parameters

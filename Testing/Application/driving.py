@@ -72,6 +72,15 @@ def console_examples(page):
     return [block for block in blocks if block.startswith(CONSOLE_MARK)]
 
 
+def prepare_for_pictures():
+    """A window of one size, without what has nothing to do with the modules."""
+    slicer.util.mainWindow().setGeometry(0, 0, 1440, 900)
+    slicer.util.setDataProbeVisible(False)
+    slicer.util.setApplicationLogoVisible(False)
+    slicer.util.setModuleHelpSectionVisible(False)
+    slicer.util.setStatusBarVisible(False)
+
+
 def capture(path, widget=None):
     """Save a picture of the main window, or of one widget."""
     settle(0.3)

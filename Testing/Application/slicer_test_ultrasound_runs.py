@@ -17,6 +17,7 @@ from Testing.Application.ultrasound_case import (
     rest,
     true_sweep,
 )
+from Testing.FreehandSpeckleTracking.scene.small_scans import KEPT_SCENE
 
 
 class Runs(UltrasoundCase):
@@ -140,6 +141,15 @@ class Runs(UltrasoundCase):
         self.assert_shown(volume)
         self.assertIs(self.reconstruct(), volume)
 
+    def test_a_scene_of_the_first_format_opens_with_its_verdict_and_measurement(self):
+        slicer.mrmlScene.Clear(0)
+        slicer.util.loadScene(str(KEPT_SCENE))
+        rest(self.panel)
+        self.assert_shown(self.panel.parameters.outputVolume)
+        self.assertEqual(self.ui.calibrationComboBox.currentText, "Probe")
+        self.assertEqual(self.ui.directionComboBox.currentText, "Towards inferior")
+        self.assertRegex(self.ui.lineReading.text, r"^3\.00+ mm \(95%")
+
     def test_the_result_outlives_its_sweep_and_takes_its_displays_with_it(self):
         volume = self.reconstruct()
         slicer.mrmlScene.RemoveNode(self.sweep)
@@ -154,5 +164,6 @@ class Runs(UltrasoundCase):
         volume = self.logic.reconstruct(add_sweep(), self.calibration, direction=-1, start=2, spacing=0.125)
         self.logic.show(volume)
         self.assert_shown(volume)
+        self.assertLess(abs(self.panel.displays.slices[0].node.GetSliceOffset() - 3.6), 1)  # half way along
         self.assertTrue(self.ui.directionComboBox.currentText.startswith("Out of"))
         self.assertEqual(self.ui.rangeSlider.minimumValue, 2)

@@ -29,6 +29,7 @@ class DisplaysSection:
         self._showing, self._patches = QuietJob(panel), QuietJob(panel)
         self._request: object = None  # set by showSoon, until it is served
         self._plotted: Any = None
+        self._browser: Any = None
         self._outlined: Any = None  # the model whose legend the 3D view knows
         panel.ui.showResultButton.connect("clicked()", self.showSoon)
 
@@ -101,19 +102,27 @@ class DisplaysSection:
         scrollTo(self._panel.ui.verdictBox)
 
     def _refreshViews(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+        browser = None if current is None else current.volume.GetNodeReference(BROWSER)
+        if browser is not self._browser and browser is not None:
+            browser.Modified()  # a reopened one does not show the item that it says it does
+        self._browser = browser
         frame = None if current is None else playing_frame(current.volume, current.options["upside_down"])
-        if frame is None:
+        if current is None or frame is None:
             self.playback.clear()
         else:
             self.playback.follow(*frame)
-        self.playback.setCaption("" if frame is None else _("Frame"))
+            self.playback.setCaption(_("Frame {number}").format(number=current.playing_number()))
         self._refreshPatches(current)
         self._refreshCaptions(stored, current)
         if slicer.app.layoutManager().layout != layouts.CALIBRATION_LAYOUT:
-            wanted = current and (current.record, self._panel.parameters.plot)
-            if wanted is None or wanted != self._plotted:
-                self._plotted = wanted
-                showChart(current and scene.draw_motion(current.volume, current.reconstruction, wanted[1]))
+            self._refreshPlot(current, self._panel.parameters.plot)
+
+    def _refreshPlot(self, result: SweepResult | None, motion: str) -> None:
+        if result is None:
+            showChart(None)
+        elif self._plotted != (result.record, motion):
+            showChart(scene.draw_motion(result.volume, result.reconstruction, motion))
+        self._plotted = result and (result.record, motion)
 
     def _refreshPatches(self, result: SweepResult | None) -> None:
         node = None

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.gui.slice_views import SliceView, labelAxes
+from FreehandSpeckleTrackingLib.gui.slice_views import SliceView
+from FreehandSpeckleTrackingLib.scene.recordings import holds_frames
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 
@@ -24,8 +25,11 @@ class FrameView(SliceView):
             self.showVolume(volume)
             self.layers.SetLabelVolumeID(None)
             self.layers.SetDoPropagateVolumeSelection(False)
-            labelAxes(self.node, False)
+            for index in range(6):  # a label that changed as the frame tilts would shake the layout
+                self.node.SetAxisLabel(index, "")
             self.node.SetSliceVisible(self._in3D)
+            # Only a stack has other frames to slide to.
+            self.widget.sliceController().sliceOffsetSlider().enabled = holds_frames(volume)
             self.turn(pixelToWorld, centre=centre)
             self.fit()
         elif np.array_equal(self._aim[1], pixelToWorld):
@@ -36,6 +40,7 @@ class FrameView(SliceView):
     def clear(self) -> None:
         self.forget()
         self.showVolume(None)
+        self.setCaption("")
         self.node.SetSliceVisible(False)
 
     def forget(self) -> None:

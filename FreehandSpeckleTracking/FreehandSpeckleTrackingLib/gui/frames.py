@@ -80,7 +80,8 @@ class FramesSection:
         self._panel.requestRefresh()
 
     def ensureShown(self) -> None:
-        if self.view.widget is None or not self.view.widget.visible:
+        hidden = self.view.widget is None or not self.view.widget.visible
+        if hidden or (self.recording is not None and self.recording.shown_node is None):
             self.show()
             self._panel.refreshNow()
 

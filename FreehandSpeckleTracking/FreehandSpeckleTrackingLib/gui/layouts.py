@@ -23,6 +23,12 @@ class LayoutSwitch:
         manager.setLayout(layout)
         # The views take their new sizes now, so that what is fitted to them next does fit.
         qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)
+        for (
+            name
+        ) in manager.sliceViewNames():  # a new slider has queued a move to 0, which must not come later
+            qt.QCoreApplication.sendPostedEvents(
+                manager.sliceWidget(name).sliceController(), qt.QEvent.MetaCall
+            )
 
     def leave(self, *, keepResult: bool = False) -> None:
         manager = slicer.app.layoutManager()

@@ -25,7 +25,7 @@ class SweepPanel(Panel):
             lambda _progress: [import_module(f"FreehandSpeckleTrackingLib.{name}") for name in _NUMERICS],
             lambda _modules: None,
             lambda *_progress: None,
-            lambda _error: self.ready(),  # which meets any error again, and reports it
+            self._onLoaded,
         )
 
     def ready(self) -> "SweepPanel":
@@ -114,7 +114,11 @@ class SweepPanel(Panel):
             job.abandon()
         Panel.cleanup(self)
 
+    def _onLoaded(self, _error: Exception | None) -> None:
+        self.ready()  # which meets any error again, and reports it
+
     def _onSceneClosed(self, *_event: Any) -> None:
+        scene.forget_records()
         self._justClosed = True  # Slicer has yet to restore its layout, and may be about to load a scene
 
     def _onNodeAdded(self, *_event: Any) -> None:

@@ -35,7 +35,7 @@ class RegionSection:
             self.found, panel.ui.regionLabel.text = None, ""
         elif panel.parent.isEntered:
             choice = FrameChoice(**frameOptions(panel.parameters) | {"spacing": frames.spacing})
-            if self._job.isDue((frames.recording.node, frames.recording.stamp(), choice)):
+            if self._job.isDue((frames.recording.node, frames.recording.node.GetMTime(), choice)):
                 self._find(choice)
         self._draw()
 

@@ -11,6 +11,7 @@ __getattr__, __all__ = lazy_exports(
         "importing": ["adding_sweep", "completed", "name_of"],
         "measurements": ["line_ends", "segment_mask"],
         "reconstructing": ["ReconstructionJob"],
+        "records": ["forget_records"],
         "results": ["SweepResult", "is_result", "latest_result", "remove_result", "result_volumes"],
         "shelf": ["CalibrationShelf"],
         "sweeps": ["sweep_from_node"],

@@ -51,8 +51,8 @@ def building_sequence(frames: Iterable[Array], spacing: Sequence[float], values:
         if frame.ndim == 3:
             kinds = {3: item.VoxelVectorTypeColorRGB, 4: item.VoxelVectorTypeColorRGBA}
             item.SetVoxelVectorType(kinds.get(frame.shape[2], item.VoxelVectorTypeUndefined))
-        # The image goes in afterwards, or the sequence would copy it once more.
-        sequence.SetDataNodeAtValue(item, value).SetAndObserveImageData(image_from_array(frame[None]))
+        item.SetAndObserveImageData(image_from_array(frame[None]))
+        sequence.SetDataNodeAtValue(item, value)
         yield
     return sequence
 

@@ -14,11 +14,11 @@ from FreehandSpeckleTrackingLib.scene.importing import Steps, building_sequence
 from FreehandSpeckleTrackingLib.scene.outlines import draw_outlines
 from FreehandSpeckleTrackingLib.scene.patch_map import PATCH_MAP
 from FreehandSpeckleTrackingLib.scene.playback import node_to_frame, update_playback
+from FreehandSpeckleTrackingLib.scene.records import Record
 from FreehandSpeckleTrackingLib.scene.results import (
     SWEEP,
     SWEEP_BROWSER,
     TRACKER,
-    Record,
     input_stamp,
     latest_result,
 )
@@ -119,7 +119,7 @@ class ReconstructionJob:
             "ijk_to_world": volume.ijk_to_ras,
             "shape": volume.array.shape,
             "playback": (to_world @ result.poses @ to_frame)[path.placed].round(8),
-            "checksum": checksum,
+            "frames_checksum": checksum,
             "pixel_size": pending.scene_spacing,
             "frame_to_world": pending.frame_to_world.round(6),
         }

@@ -1,20 +1,19 @@
 """One view of the nodes that can hold a sweep: a sequence, its browser or proxy, or a stack of frames."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import slicer
-from vtk import vtkImageData
 
 from FreehandSpeckleTrackingLib.frame_axes import FrameAxes
+from FreehandSpeckleTrackingLib.scene.items import Item, decoded, last_change, read_items
 from FreehandSpeckleTrackingLib.scene.sequences import browsers_of, index_seconds, synchronized
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node, nodes_of_class
-from ImagePoseLib.scene.volumes import image_array, node_array, node_ijk_to_ras
+from ImagePoseLib.scene.volumes import node_array, node_ijk_to_ras
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,13 @@ class Recording:
     """`node` is a sequence of 2D volumes, or a volume whose third axis is time.
 
     `browser` is the user's one that shows the sequence, if any. Frames are counted from 0, as the browser's
-    slider does, and pixels are (column, row) with the probe at the top.
+    slider does, and pixels are (column, row) with the probe at the top. Make a new one after any edit.
     """
 
     node: Node
     browser: Node = None
     upside_down: bool = False
+    _read: dict[int, Item] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, node: Node, *, upside_down: bool = False) -> "Recording":
@@ -64,14 +64,14 @@ class Recording:
         if not self.is_sequence:
             shape = node_array(self.node).shape[2::-1]
             return FrameAxes.find(shape, [node_ijk_to_ras(self.node)], 2, self.upside_down)
-        first, last = self._item(0), self._item(len(self) - 1)
-        shape = _size_of(first)
+        first, last = self._items((0, len(self) - 1))
+        shape = first.size
         if min(shape) > 1:
             raise InputError(
                 f'The sequence "{self.node.GetName()}" holds 3D volumes. Choose a sequence of 2D frames.'
             )
         flat_axis = 2 - shape[::-1].index(1)
-        return FrameAxes.find(shape, [_ijk_to_ras(first), _ijk_to_ras(last)], flat_axis, self.upside_down)
+        return FrameAxes.find(shape, [first.ijk_to_ras, last.ijk_to_ras], flat_axis, self.upside_down)
 
     def stack(self, numbers: range) -> Array:
         """A view of a stack's frames."""
@@ -81,12 +81,16 @@ class Recording:
         """Each frame's pixels. The iterator touches no node, so another thread may run it."""
         if not self.is_sequence:
             return iter(self.stack(numbers))
-        return _upright_frames([_pixels(self._item(n), n) for n in numbers], numbers, self.axes)
+        items, axes = self._items(numbers), self.axes
+        for item, number in zip(items, numbers, strict=True):
+            if item.pixels is None:
+                raise InputError(f"Frame {number} holds no image. Choose a range of frames without it.")
+        return (axes.frames(voxels)[0] for voxels in decoded(items, numbers))
 
     def pixel_to_node(self, numbers: range) -> Array:
         """(n, 4, 4) from each frame's (column, row, 0) to the coordinates of `shown_node`."""
         if self.is_sequence:
-            return np.array([_ijk_to_ras(self._item(n)) for n in numbers]) @ self.axes.pixel_to_ijk
+            return np.array([item.ijk_to_ras for item in self._items(numbers)]) @ self.axes.pixel_to_ijk
         to_ijk = np.tile(self.axes.pixel_to_ijk, (len(numbers), 1, 1))
         to_ijk[:, 2, 3] = numbers
         return node_ijk_to_ras(self.node) @ to_ijk
@@ -99,11 +103,15 @@ class Recording:
 
     def stamp(self) -> int:
         """Cheap, and differs whenever the pixels or their geometry may have changed."""
-        volumes = [self._item(n) for n in range(len(self))] if self.is_sequence else [self.node]
-        contents = (_encoded(volume) or volume.GetImageData() for volume in volumes)
-        return hash(tuple(part and part.GetMTime() for part in (*volumes, *contents)))
+        volumes = map(self._volume, range(len(self))) if self.is_sequence else [self.node]
+        return hash(tuple(map(last_change, volumes)))
 
-    def _item(self, number: int) -> Node:
+    def _items(self, numbers: Sequence[int]) -> list[Item]:
+        unread = [number for number in numbers if number not in self._read]
+        self._read.update(zip(unread, read_items(map(self._volume, unread)), strict=True))
+        return [self._read[number] for number in numbers]
+
+    def _volume(self, number: int) -> Node:
         item = self.node.GetNthDataNode(number)
         if not isinstance(item, slicer.vtkMRMLScalarVolumeNode):
             raise InputError(f'The sequence "{self.node.GetName()}" does not hold images.')
@@ -116,7 +124,7 @@ def holds_frames(node: Node) -> bool:
         return any(map(holds_frames, synchronized(node)))
     if isinstance(node, slicer.vtkMRMLSequenceNode):
         return node.GetNumberOfDataNodes() > 0 and _is_image(node.GetNthDataNode(0))
-    return _is_image(node) and _size_of(node)[2] > 1
+    return _is_image(node) and next(read_items([node])).size[2] > 1
 
 
 def _is_image(node: Node) -> bool:
@@ -140,54 +148,3 @@ def _source_and_browser(node: Node) -> tuple[Node, Node]:
             if (sequence := browser.GetSequenceNode(node)) is not None:
                 return _source_and_browser(sequence)
     return node, None
-
-
-def _encoded(volume: Node) -> Any:
-    """A streaming volume's compressed frame. Asking such a node for its image would decode and keep it."""
-    return volume.GetFrame() if isinstance(volume, slicer.vtkMRMLStreamingVolumeNode) else None
-
-
-def _size_of(volume: Node) -> tuple[int, ...]:
-    content = _encoded(volume) or volume.GetImageData()
-    return (0, 0, 1) if content is None else tuple(content.GetDimensions())
-
-
-def _ijk_to_ras(volume: Node) -> Array:
-    if _encoded(volume) is None and volume.GetImageData() is not None:
-        return node_ijk_to_ras(volume)
-    matrix = slicer.util.vtkMatrixFromArray(np.eye(4))
-    volume.GetIJKToRASMatrix(matrix)
-    return slicer.util.arrayFromVTKMatrix(matrix)
-
-
-def _pixels(volume: Node, number: int) -> Any:
-    if 0 in _size_of(volume):
-        raise InputError(f"Frame {number} holds no image. Choose a range of frames without it.")
-    return _encoded(volume) or node_array(volume)
-
-
-def _upright_frames(sources: list[Any], numbers: range, axes: FrameAxes) -> Iterator[Array]:
-    decode = _Decoder()
-    for source, number in zip(sources, numbers, strict=True):
-        yield axes.frames(source if isinstance(source, np.ndarray) else decode(source, number))[0]
-
-
-class _Decoder:
-    """One codec for the whole sweep, since a video frame builds on those before it."""
-
-    def __init__(self) -> None:
-        self._codec: Any = None
-
-    def __call__(self, encoded: Any, number: int) -> Array:
-        name = encoded.GetCodecFourCC()
-        if self._codec is None or self._codec.GetFourCC() != name:
-            self._codec = slicer.vtkStreamingVolumeCodecFactory.GetInstance().CreateCodecByFourCC(name)
-            if self._codec is None:
-                raise InputError(f"Slicer has no {name} video codec. Install the SlicerIGSIO extension.")
-            self._codec.UnRegister(None)  # Python holds the only reference now
-        image = vtkImageData()
-        image.SetDimensions(encoded.GetDimensions())
-        image.AllocateScalars(encoded.GetVTKScalarType(), encoded.GetNumberOfComponents())
-        if not self._codec.DecodeFrame(encoded, image):
-            raise InputError(f"Frame {number} cannot be decoded. Choose a range of frames without it.")
-        return image_array(image)

@@ -1,30 +1,26 @@
 """A reconstruction as the scene keeps it: on its volume node, with a note of what it was made from."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from FreehandSpeckleTrackingLib.measuring import Measurement
-from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
 from FreehandSpeckleTrackingLib.scene.playback import BROWSER, FRAMES, MOVING_FRAME, MOVING_POSE, POSES
 from FreehandSpeckleTrackingLib.scene.recordings import Recording
+from FreehandSpeckleTrackingLib.scene.records import ORIGIN, RESULT, Record
 from FreehandSpeckleTrackingLib.scene.sequences import browsers_of, sequence_matrices
 from FreehandSpeckleTrackingLib.scene.sweeps import frames_checksum, scene_geometry
 from FreehandSpeckleTrackingLib.scene.tracked_poses import transforms_stamp
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.documents import dump_document, parse_document
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.nodes import Node, nodes_of_class, remove_owned
-from ImagePoseLib.scene.results import store_text, stored_text
 from ImagePoseLib.scene.transforms import matrix_to_parent, world_matrix
 from ImagePoseLib.scene.volumes import node_array, node_ijk_to_ras
 from ImagePoseLib.volume import Volume
 
 # Roles of the volume's references
 SWEEP, SWEEP_BROWSER, TRACKER = "sweep", "sweepBrowser", "tracker"
-_RESULT, _ORIGIN = "reconstruction", "origin"
 _DISPLAYS = (
     "outlines",
     "errorColours",
@@ -34,60 +30,14 @@ _DISPLAYS = (
     "tiltChart",
     "yawChart",
 )
-_KIND, _VERSION = "sweep scene", 1
-_MOST_REMEMBERED = 4
-
-
-@dataclass(eq=False)
-class Record:
-    """What is stored, and holds no node.
-
-    origin: "to_world" (from the reconstruction's RAS), the volume's "ijk_to_world" and "shape", the matrices
-    of the pose sequence ("playback"), and the input's "checksum", "pixel_size" and "frame_to_world".
-    """
-
-    reconstruction: Reconstruction
-    origin: dict[str, Any]
-    texts: tuple[str, str]
-    verdicts: dict[int, str | None] = field(default_factory=dict)  # of the last check, by the input's stamp
-
-    @classmethod
-    def of(cls, reconstruction: Reconstruction, origin: dict[str, Any]) -> "Record":
-        return cls(reconstruction, origin, (reconstruction.to_json(), dump_document(_KIND, _VERSION, origin)))
-
-    @classmethod
-    def parsed(cls, texts: tuple[str, str]) -> "Record":
-        known = next((record for record in _remembered if record.texts == texts), None)
-        if known is not None:
-            return known
-        origin = parse_document(texts[1], _KIND, _VERSION)
-        for name in ("to_world", "ijk_to_world", "playback", "frame_to_world"):
-            origin[name] = np.array(origin[name], dtype=float)
-        return cls(Reconstruction.from_json(texts[0]), origin, texts).remembered()
-
-    def remembered(self) -> "Record":
-        """Parsing and checking are slow, and the panel asks after every event."""
-        _remembered[:] = [self, *_remembered[: _MOST_REMEMBERED - 1]]
-        return self
-
-    def store(self, volume: Node) -> None:
-        store_text(volume, _RESULT, self.texts[0], "Reconstruction")
-        store_text(volume, _ORIGIN, self.texts[1], "Reconstruction's inputs")
-        self.remembered()
-
-
-_remembered: list[Record] = []
 
 
 class SweepResult:
     """The result that a reconstructed volume carries. Points and masks are in the world."""
 
     def __init__(self, volume: Node) -> None:
-        result, origin = stored_text(volume, _RESULT), stored_text(volume, _ORIGIN)
-        if result is None or origin is None:
-            raise InputError("This volume was not reconstructed from a sweep, or its result was deleted.")
         self.volume = volume
-        self.record = Record.parsed((result, origin))
+        self.record = Record.on(volume)
         self.reconstruction = self.record.reconstruction
         self.trajectory = self.reconstruction.trajectory
         self.to_world = self.record.origin["to_world"]
@@ -107,6 +57,11 @@ class SweepResult:
     def volume_of(self, mask: Volume) -> Measurement:
         to_ras = np.linalg.inv(self.to_world) @ mask.ijk_to_ras
         return self.reconstruction.volume_of(Volume(mask.array, to_ras))
+
+    def playing_number(self) -> int:
+        """The number in the recording of the frame that the result's browser is at."""
+        item = self.volume.GetNodeReference(BROWSER).GetSelectedItemNumber()
+        return int(self.reconstruction.frames[self.trajectory.placed][item])
 
     def recording(self) -> Recording | None:
         """None if the sweep was deleted."""
@@ -161,7 +116,10 @@ class SweepResult:
     def _compare_input(self, recording: Recording, tracker: Node) -> str | None:
         origin, frames = self.record.origin, self.reconstruction.frames
         numbers = range(frames[0], frames[-1] + 1)
-        if numbers.stop > len(recording) or frames_checksum(recording.frames(numbers)) != origin["checksum"]:
+        if (
+            numbers.stop > len(recording)
+            or frames_checksum(recording.frames(numbers)) != origin["frames_checksum"]
+        ):
             return "The sweep's frames were edited."
         if tracker is None and self.reconstruction.settings["tracker"]:
             return None  # the poses that would be compared were deleted
@@ -178,7 +136,7 @@ def input_stamp(recording: Recording, tracker: Node) -> int:
 
 
 def is_result(node: Node) -> bool:
-    return node.GetNodeReference(_RESULT) is not None
+    return node.GetNodeReference(RESULT) is not None
 
 
 def result_volumes(scene: Any) -> list[Node]:
@@ -196,7 +154,7 @@ def remove_result(volume: Node) -> None:
     browser = volume.GetNodeReference(BROWSER)
     if browser is not None:
         browser.RemoveAllSequenceNodes()
-    remove_owned(volume, BROWSER, MOVING_FRAME, MOVING_POSE, POSES, FRAMES, *_DISPLAYS, _RESULT, _ORIGIN)
+    remove_owned(volume, BROWSER, MOVING_FRAME, MOVING_POSE, POSES, FRAMES, *_DISPLAYS, RESULT, ORIGIN)
 
 
 def _alike(first: Array, second: Array) -> bool:

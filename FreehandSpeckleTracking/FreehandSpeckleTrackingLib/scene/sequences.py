@@ -98,7 +98,7 @@ def fill_transforms(sequence: Node, like: Node, values: Sequence[str], matrices:
     sequence.SetIndexUnit(like.GetIndexUnit())
     sequence.SetIndexType(like.GetIndexType())
     item = slicer.vtkMRMLLinearTransformNode()
-    for number in np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2))):
+    for number in np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2))).tolist():
         set_matrix_to_parent(item, matrices[number])
         sequence.SetDataNodeAtValue(item, values[number])
     sequence.EndModify(modifying)

@@ -51,7 +51,7 @@ def recorded_poses(recording: Recording) -> Node:
 
 def transforms_stamp(recording: Recording, *sequences: Node) -> int:
     """Cheap, and differs whenever the frames' parents or these sequences may have changed."""
-    transforms = []
+    transforms: list[Node] = []
     for link in filter(None, (*_parents(recording), *sequences)):
         count = link.GetNumberOfDataNodes() if isinstance(link, slicer.vtkMRMLSequenceNode) else None
         transforms += [link] if count is None else map(link.GetNthDataNode, range(count))

@@ -1,8 +1,11 @@
 """Scans that are just large enough to track, so that the scene's tests stay quick."""
 
+from pathlib import Path
+
 from FreehandSpeckleTrackingLib import calibrate, scene
 from FreehandSpeckleTrackingLib.simulation import Probe, Tissue, freehand_path, simulate, stage_path
 
+KEPT_SCENE = Path(__file__).with_name("sweep-version-1.mrb")
 PROBE = Probe(shape=(112, 128))
 
 

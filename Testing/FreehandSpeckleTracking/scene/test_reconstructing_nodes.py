@@ -58,6 +58,7 @@ def test_playing_moves_each_frame_to_its_pose_even_after_a_save(scene, reopen, c
         node = add_frames(scene, sweep.frames, matrix, **(text if kind == "text index" else {}))
     made = reconstruct(node, calibration, **options)
     for volume in (made, reopen().GetNodeByID(made.GetID())):
+        nodes.forget_records()
         result = nodes.SweepResult(volume)
         volume.GetNodeReference(BROWSER).SetSelectedItemNumber(20)
         frame, pixel_to_world, _size = playing_frame(volume, kind == "upside down")
