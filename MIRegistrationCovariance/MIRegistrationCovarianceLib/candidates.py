@@ -28,9 +28,12 @@ class Candidate:
     near_start: bool
 
     @property
+    def match(self) -> float:
+        return self.fit.information * (max(self.detail, 0) + 0.15 * max(self.agreement, 0.01))
+
+    @property
     def evidence(self) -> float:
-        agreement = max(self.detail, 0) + 0.15 * max(self.agreement, 0.01)
-        return self.fit.information * agreement * np.sqrt(self.overlap)
+        return self.match * np.sqrt(self.overlap)
 
 
 def separation(pair: Pair, first: Pose, second: Pose) -> float:
@@ -63,15 +66,19 @@ def find_candidates(
         refine(coarse.pose)
     if not _is_settled(found, _WIDER_SEARCHES[0][0]):
         refine(start)  # the coarse level may have led a good start astray
-    if search:
-        for matrix in hints:
-            refine(pair.pose(matrix))
-        searching = Search(pair, start.anchor_to_other)
-        follow(*searching.centred(stage(progress, 0.05, 0.1)), 4, stage(progress, 0.1, 0.2))
-        for number, (detail, starts, most) in enumerate(_WIDER_SEARCHES):
-            if not _is_settled(found, detail):
-                report = stage(progress, 0.2 + 0.4 * number, 0.6 + 0.4 * number)
-                follow(*searching.wide(starts, stage(report, 0, 0.7)), most, stage(report, 0.7, 1))
+    if not search and not found:
+        return []
+    local = found[:1]
+    for matrix in hints:
+        refine(pair.pose(matrix))
+    searching = Search(pair, start.anchor_to_other)
+    follow(*searching.centred(stage(progress, 0.05, 0.1)), 4, stage(progress, 0.1, 0.2))
+    if not search:  # the quick search above only warns of a better pose
+        return local + [other for other in found if other is not local[0]]
+    for number, (detail, starts, most) in enumerate(_WIDER_SEARCHES):
+        if not _is_settled(found, detail):
+            report = stage(progress, 0.2 + 0.4 * number, 0.6 + 0.4 * number)
+            follow(*searching.wide(starts, stage(report, 0, 0.7)), most, stage(report, 0.7, 1))
     return found
 
 

@@ -65,8 +65,9 @@ def noise_deviation(values: Array, indices: Array) -> float:
     """
     orders = np.minimum(np.array(values.shape) - 1, 2)
     corners = np.clip(np.rint(indices[::-1]) - 1, 0, (values.shape - orders - 1)[:, None]).astype(np.intp)
-    offsets = np.ravel_multi_index(tuple(np.indices(orders + 1).reshape(3, -1)), values.shape)
-    blocks = values.take(offsets[:, None] + np.ravel_multi_index(tuple(corners), values.shape))
+    strides = np.array([values[0].size, values.shape[2], 1])
+    offsets = strides @ np.indices(orders + 1).reshape(3, -1)
+    blocks = values.take(offsets[:, None] + strides @ corners)
     kernel = np.einsum("k,j,i->kji", *([1, -2, 1] if order == 2 else [1, -1] for order in orders)).ravel()
     varied = (kernel @ blocks)[blocks.min(axis=0) < blocks.max(axis=0)]
     if not len(varied):

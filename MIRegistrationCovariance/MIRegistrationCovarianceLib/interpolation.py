@@ -53,4 +53,4 @@ def within(indices: Array, size: Array, margin: Array | float) -> Array:
     """Which points are at least `margin` voxels inside the outermost voxel centres."""
     middle = (size - 1) / 2
     centre, reach = (np.asarray(limit, np.float32)[:, None] for limit in (middle, middle - margin))
-    return (np.abs(indices - centre) <= reach).all(axis=0)
+    return np.logical_and.reduce(np.abs(indices - centre) <= reach)

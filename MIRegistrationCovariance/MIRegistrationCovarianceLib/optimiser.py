@@ -10,7 +10,7 @@ _PROBE_DROP = 0.012  # share of the information given up by a step that measures
 
 
 def maximise(fit: Fit, reach: float, precision: float, most_steps: int = 40) -> Fit:
-    """BFGS from the scores' outer product, in steps of at most `reach` mm.
+    """BFGS from the expected curvature, in steps of at most `reach` mm.
 
     It stops when the score is within `precision` of its own sampling deviation.
     """
@@ -21,7 +21,7 @@ def maximise(fit: Fit, reach: float, precision: float, most_steps: int = 40) -> 
         if fit.score @ whitening @ fit.score < precision**2 or trusted < 1e-4 * reach:
             break
         step = np.linalg.solve(curvature, fit.score)
-        length = np.sqrt(step @ fit.metric @ step)
+        length = float(np.sqrt(step @ fit.metric @ step))
         step *= min(1, trusted / length)
         tried = fit.objective.at(fit.pose.stepped(step))
         change, expected = fit.score - tried.score, curvature @ step
@@ -44,8 +44,10 @@ def measure_curvature(fit: Fit, reach: float) -> Array:
     guesses, directions = eigh(_outer_products(fit)[0], fit.metric)
     lengths = np.minimum(np.sqrt(2 * _PROBE_DROP * max(fit.information, 0.05) / guesses), reach)
     steps = (directions * lengths).T
-    scores = [[fit.objective.at(fit.pose.stepped(sign * step)).score for step in steps] for sign in (-1, 1)]
-    in_steps = steps @ np.subtract(*scores).T / 2
+    behind, ahead = (
+        np.array([fit.objective.at(fit.pose.stepped(step)).score for step in way]) for way in (-steps, steps)
+    )
+    in_steps = steps @ (behind - ahead).T / 2
     to_steps = np.linalg.inv(steps)
     return to_steps @ (in_steps + in_steps.T) @ to_steps.T / 2
 

@@ -89,7 +89,7 @@ class Pair:
         noises = self.noise(pose)
         grids = self._fine(pose, noises)
         first, second = (
-            noise * np.sqrt(kept_variance(scan.grid, grid.resolution))
+            noise * float(np.sqrt(kept_variance(scan.grid, grid.resolution)))
             for noise, scan, grid in zip(noises, self.scans, grids, strict=True)
         )
         count = np.clip(min(grid.values.size for grid in grids) / 3, *_FINE_POINTS)

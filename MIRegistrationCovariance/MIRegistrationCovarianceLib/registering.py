@@ -45,11 +45,7 @@ def register(
     matching fixed and moving points, which only check the result. `settings` are `RegistrationSettings`.
     """
     chosen = RegistrationSettings(**settings)
-    demands = {
-        "settings": chosen,
-        "chosen_targets": as_targets(targets),
-        "landmarks": as_landmarks(landmarks),
-    }
+    chosen_targets, checked_landmarks = as_targets(targets), as_landmarks(landmarks)
     report = stage(progress)
     report(0.0, "Preparing the volumes")
     pair = prepare_pair(fixed, moving, fixed_mask, moving_mask, chosen.seed)
@@ -74,7 +70,7 @@ def register(
         pose, points = fit.pose, transform_points(fit.pose.anchor_to_fixed, _informative_points(fit))
         uncertainty = estimate_uncertainty(pair, fit)
         covariance, misfit = uncertainty.of_parameters(fit, fixed.centre), uncertainty.local_misfit
-        findings = judge(pair, fit, uncertainty, candidates, chosen.search)
+        findings = judge(pair, fit, uncertainty, candidates, start)
     report(1.0, "Registered")
     return Registration(
         parameters=from_matrix(pose.moving_to_fixed, fixed.centre, chosen.dof),
@@ -86,7 +82,9 @@ def register(
         overlap_bounds=np.array([points.min(axis=0), points.max(axis=0)]),
         overlap_points=_spread(points),
         findings=findings,
-        **demands,
+        settings=chosen,
+        chosen_targets=chosen_targets,
+        landmarks=checked_landmarks,
     )
 
 

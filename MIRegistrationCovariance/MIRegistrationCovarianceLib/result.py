@@ -1,5 +1,6 @@
 """What `register` returns."""
 
+from collections.abc import Sized
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -157,9 +158,10 @@ class Registration:
         content = parse_document(text, _FORMAT, _VERSION)
         arrays = ("parameters", "centre", "overlap_bounds", "overlap_points")
         numbers = ("local_misfit", "mutual_information", "overlap")
+        plain = {name: content[name] for name in numbers}
+        plain |= {name: np.array(content[name], dtype=float) for name in arrays}
         return cls(
-            **{name: np.array(content[name], dtype=float) for name in arrays},
-            **{name: content[name] for name in numbers},
+            **plain,
             covariance={
                 kind: np.array(content["covariance"][kind], dtype=float) for kind in COVARIANCE_KINDS
             },
@@ -181,7 +183,7 @@ class Registration:
 
 def as_targets(targets: ArrayLike | None) -> Array | None:
     """A checked (m, 3) copy, or None for no targets."""
-    if targets is None or (hasattr(targets, "__len__") and len(targets) == 0):
+    if targets is None or (isinstance(targets, Sized) and len(targets) == 0):
         return None
     return as_numbers(targets, (None, 3), "The targets")
 

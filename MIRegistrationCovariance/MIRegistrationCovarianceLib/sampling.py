@@ -68,11 +68,11 @@ class Sampler:
 
 def _edge_strength(grid: Grid) -> Array:
     """The gradient's size in each cell, from the differences along its twelve edges."""
-    total = np.float32(0)
+    total = np.zeros(grid.size[::-1] - 1, np.float32)
     for axis, spacing in enumerate(grid.spacing[::-1]):
         squares = np.square(np.diff(grid.values, axis=axis) / np.float32(spacing))
         for other in {0, 1, 2} - {axis}:
             pairs = np.moveaxis(squares, other, 0)
             squares = np.moveaxis(pairs[1:] + pairs[:-1], 0, other)
-        total = total + squares
+        total += squares
     return np.sqrt(total)

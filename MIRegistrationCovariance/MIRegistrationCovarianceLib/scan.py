@@ -90,7 +90,7 @@ def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, 
         used[0][k] = plane.any()
         used[1] |= plane.any(axis=1)
         used[2] |= plane.any(axis=0)
-        count += np.count_nonzero(plane)
+        count += int(np.count_nonzero(plane))
     if not count:
         raise InputError(f"The {name} mask is empty. Paint the region to align, or use no mask.")
     tight = _cropped(mask, tuple(slice(axis.argmax(), len(axis) - axis[::-1].argmax()) for axis in used))

@@ -7,7 +7,7 @@ from ImagePoseLib.settings import check_settings, setting
 COVARIANCE_KINDS = ("total", "noise", "bound")
 
 _DOF_HELP = "6 fits translation and rotation; 9 adds a scale along each axis."
-_SEARCH_HELP = "Try every orientation and position. Without it, only poses near the start are found."
+_SEARCH_HELP = "Try every orientation and position. Without it, the result stays near the start."
 _SEED_HELP = "Seed of the random numbers. The same seed gives the same result."
 
 

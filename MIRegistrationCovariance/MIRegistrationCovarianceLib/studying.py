@@ -61,20 +61,19 @@ def monte_carlo(
     if not reference.mutual_information:
         raise InputError(reference.verdict.reasons[0])
     pair = prepare_pair(fixed, moving, fixed_mask, moving_mask, chosen.seed)
-    order = slice(None, None, 1 if pair.anchor_is_fixed else -1)
-    windows = [scan.window for scan in pair.scans[order]]
+    sides = (0, 1) if pair.anchor_is_fixed else (1, 0)
+    first, second = (pair.scans[side].window for side in sides)
+    noises = pair.noise(pair.pose(reference.moving_to_fixed))
     own_noise = [
-        100 * noise * (window.high - window.low) / window.usual_range
-        for noise, window in zip(
-            pair.noise(pair.pose(reference.moving_to_fixed))[order], windows, strict=True
-        )
+        100 * noises[side] * (window.high - window.low) / window.usual_range
+        for side, window in zip(sides, (first, second), strict=True)
     ]
     step = chosen.largest_noise / chosen.levels
     experiment = Experiment(
         (fixed, moving),
         (fixed_mask, moving_mask),
-        tuple(step / 100 * window.usual_range for window in windows),
-        tuple(window.padding for window in windows),
+        (step / 100 * first.usual_range, step / 100 * second.usual_range),
+        (first.padding, second.padding),
         reference.moving_to_fixed,
         chosen,
     )

@@ -39,7 +39,8 @@ class Experiment:
         """Sums of the parameters' changes and of their squares, and the first trial's predicted variances."""
         dof, centre = self.settings.dof, self.volumes[0].centre
         reference = from_matrix(self.reference, centre, dof)
-        changes, predicted = [], {}
+        changes = []
+        predicted: dict[str, Array] = {}
         for trial in batch.trials:
             pair, fit = self._register(batch.level, trial)
             found = from_matrix(fit.pose.moving_to_fixed, centre, dof)

@@ -1,12 +1,17 @@
 """The three covariances of a fit."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.threads import thread_map
 from MIRegistrationCovarianceLib.bound import bound_information
+from MIRegistrationCovarianceLib.looseness import loose_motions
 from MIRegistrationCovarianceLib.misfit import estimate_misfit
 from MIRegistrationCovarianceLib.noise import at_least, score_noise
 from MIRegistrationCovarianceLib.objective import Fit
@@ -22,7 +27,7 @@ class Uncertainty:
     """Matrices are over the pose's steps."""
 
     covariances: dict[str, Array]
-    curvature: Array
+    loose_motions: Array
     local_misfit: float
 
     def of_parameters(self, fit: Fit, centre: Array) -> dict[str, Array]:
@@ -36,17 +41,24 @@ class Uncertainty:
 
 
 def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
-    curvature = measure_curvature(fit, pair.middle_blur)
+    parts: list[Callable[[], Any]] = [
+        lambda: measure_curvature(fit, pair.middle_blur),
+        lambda: score_noise(fit, pair.noise(fit.pose), pair.seed),
+        lambda: estimate_misfit(fit),
+        lambda: bound_information(fit, pair.scans),
+    ]
+    curvature, of_noise, misfit, information = thread_map(operator.call, parts)
     compliance = _inverse(curvature, fit.metric)
-    misfit = estimate_misfit(fit)
-    # Keeps the covariances invertible for noiseless images.
-    rounding = 1e-10 * np.linalg.inv(fit.metric)
-    noise = compliance @ score_noise(fit, pair.noise(fit.pose), pair.seed) @ compliance + rounding
+    rounding = 1e-10 * np.linalg.inv(fit.metric)  # keeps the covariance invertible for noiseless images
+    noise = compliance @ of_noise @ compliance + rounding
     # Misfit moves the optimum far, across the ripples that the measured curvature includes.
     broad = _inverse((curvature + expected_curvature(fit)) / 2, fit.metric)
     total = at_least(broad @ misfit.score_covariance @ broad, noise) + _grid_error(pair, fit)
-    bound = _inverse(bound_information(fit, pair.scans), fit.metric)
-    return Uncertainty({"total": total, "noise": noise, "bound": bound}, curvature, misfit.local)
+    # What little holds a loose motion may be shading or an artefact that stays with the scanner.
+    loose = loose_motions(fit, curvature)
+    total += pair.coarse_blur**2 * loose @ loose.T
+    covariances = {"total": total, "noise": noise, "bound": _inverse(information, fit.metric)}
+    return Uncertainty(covariances, loose, misfit.local)
 
 
 def _inverse(information: Array, metric: Array) -> Array:

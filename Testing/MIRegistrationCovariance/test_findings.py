@@ -84,3 +84,11 @@ def test_the_real_cylinder_can_slide_and_spin():
     assert "translation along the superior-inferior (z) axis" in said(result)
     assert "rotation about the superior-inferior (z) axis" in said(result)
     assert np.abs(result.parameters[:2]).max() < 0.5
+    assert result.deviations()[2] > 3
+
+
+def test_with_the_search_off_a_wrong_optimum_is_kept_but_not_trusted():
+    fixed, moving, truth = small_pair()
+    result = register(fixed, moving, initial=HALF_TURN @ truth, search=False)
+    assert error_of(result) > 50
+    assert "fits better. Turn the search on" in said(result)

@@ -1,0 +1,62 @@
+"""Coverage and accuracy on pairs with exact truth, made from real anatomy.
+
+python -m Testing.Benchmarks.registration_coverage [PAIRS [PAIRS_FOR_ELASTIX]]
+
+About 5 minutes of one core for the default 200 and 40. A quarter as many again have no distortion.
+"""
+
+import sys
+
+import numpy as np
+
+from ImagePoseLib.rigid import RADIUS_95
+from MIRegistrationCovarianceLib import register
+from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS
+from Testing.Benchmarks.registration_peers import elastix
+from Testing.MIRegistrationCovariance.truth import ANATOMIES, errors, rms_error, scan, true_pair
+
+
+def held(missed, covariances):
+    whitened = np.linalg.solve(covariances, missed[:, :, None])[:, :, 0]
+    return np.mean((whitened * missed).sum(axis=1) < RADIUS_95**2)
+
+
+def trial(seed, with_elastix, **options):
+    pair = true_pair(scan(ANATOMIES[seed % len(ANATOMIES)]), seed, **options)
+    result = register(pair.fixed, pair.moving)
+    missed = errors(result.moving_to_fixed, pair.moving_to_fixed, pair.targets)
+    row = {
+        "error": rms_error(result.moving_to_fixed, pair.moving_to_fixed, pair.targets),
+        "reliable": result.verdict.reliable,
+        "anatomy": np.mean(np.linalg.norm(missed - pair.distortions, axis=1) < result.error_95(pair.targets)),
+    }
+    for kind in COVARIANCE_KINDS:
+        row[f"{kind} held"] = held(missed, result.target_covariance(pair.targets, kind))
+        row[f"{kind} squared"] = np.mean(result.rms_error(pair.targets, kind) ** 2)
+    peer = elastix(pair.fixed, pair.moving) if with_elastix else np.full((4, 4), np.nan)
+    return row | {"elastix": rms_error(peer, pair.moving_to_fixed, pair.targets)}
+
+
+def report(title, rows):
+    column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    error, compared = column["error"], np.isfinite(column["elastix"])
+    print(
+        f"\n{title}: {len(rows)} pairs, {column['reliable'].sum()} reliable, worst error {error.max():.2f} mm.\n"
+    )
+    print("| Covariance | Targets in the 95% ellipsoid | Predicted / actual RMS error |\n|---|---|---|")
+    for kind in COVARIANCE_KINDS:
+        ratio = np.sqrt(column[f"{kind} squared"].mean() / np.mean(error**2))
+        print(f"| `{kind}` | {column[f'{kind} held'].mean():.1%} | {ratio:.2f} |")
+    print(f"\n`error_95` holds {column['anatomy'].mean():.1%} of targets with their own distortion added.")
+    if compared.any():
+        ours, theirs = np.median(error[compared]), np.median(column["elastix"][compared])
+        print(f"Median error on {compared.sum()} pairs: {ours:.3f} mm, elastix {theirs:.3f} mm.", flush=True)
+
+
+def main(count=200, compared=40):
+    report("Distorted", [trial(seed, seed < compared) for seed in range(count)])
+    report("Undistorted", [trial(seed, seed < compared / 2, distortion=(0, 0)) for seed in range(count // 4)])
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
