@@ -160,6 +160,22 @@ class Runs(UltrasoundCase):
         for kind in ("vtkMRMLSequenceNode", "vtkMRMLPlotChartNode", "vtkMRMLColorLegendDisplayNode"):
             self.assertEqual(slicer.util.getNodesByClass(kind), [])
 
+    def test_any_output_may_be_deleted_and_running_again_brings_it_back(self):
+        self.press(self.ui.reconstructButton)
+        self.press(self.ui.patchesCheckBox)
+        roles = (
+            "poses playback movingPose movingFrame outlines patchMap displacementChart origin sweepBrowser"
+        )
+        for role in roles.split():
+            with self.subTest(role):
+                slicer.mrmlScene.RemoveNode(self.panel.parameters.outputVolume.GetNodeReference(role))
+                rest(self.panel)
+                volume = self.reconstruct()
+                self.assert_shown(volume)
+                self.assertTrue(self.panel.displays.playback.layers.GetBackgroundVolumeID())
+        self.press(self.ui.rulerButton)
+        self.assertTrue(self.panel.frames.view.layers.GetBackgroundVolumeID())
+
     def test_a_result_made_in_the_console_is_shown_with_its_settings(self):
         volume = self.logic.reconstruct(add_sweep(), self.calibration, direction=-1, start=2, spacing=0.125)
         self.logic.show(volume)

@@ -146,16 +146,16 @@ class DisplaysSection:
 
     def _refreshCaptions(self, stored: SweepResult | None, current: SweepResult | None) -> None:
         """Screenshots travel without the panel, so the views themselves say what not to trust."""
-        marks = []
+        volume, marks = self._panel.parameters.outputVolume, []
         if stored is not None and stored.reconstruction.placement is None:
             marks.append(_("Not patient-oriented"))
-        if stored is not None and not (current and current.trajectory.verdict.reliable):
+        if volume is not None and not (current and current.trajectory.verdict.reliable):
             marks.append(_("UNRELIABLE") if current else _("OUT OF DATE"))
         titles = _("Across the sweep"), _("Along the sweep"), _("Parallel to the skin")
         if stored is not None and stored.reconstruction.placement is not None:
             titles = _("Axial"), _("Sagittal"), _("Coronal")
         key = [_("Blue: used. Orange: rejected")] if current and self._panel.parameters.showPatches else []
         for view, title in zip(self.slices, titles, strict=True):
-            showsIt = stored is not None and view.layers.GetBackgroundVolumeID() == stored.volume.GetID()
+            showsIt = volume is not None and view.layers.GetBackgroundVolumeID() == volume.GetID()
             view.setCaption("\n".join([title, *marks, *key]) if showsIt else "")
         self._caption.show("\n".join(marks), [rendering.threeDView()])

@@ -92,6 +92,7 @@ class MeasuringSection:
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
         editor.setSegmentationNode(parameters.segmentation)
         editor.setSourceVolumeNode(parameters.outputVolume)
+        slicer.util.showStatusMessage(_("For the millilitres, go back to Freehand Speckle Tracking."), 60_000)
 
 
 def _reading(result: SweepResult, measurement: Measurement, unit: str, atEdge: str) -> str:

@@ -1,17 +1,19 @@
-"""What a reconstructed volume stores in the scene, as two versioned documents."""
+"""What a reconstructed volume stores in the scene: its trajectory and its origin, as versioned JSON."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.placement import Placement
 from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
+from FreehandSpeckleTrackingLib.trajectory import Trajectory
 from ImagePoseLib.documents import dump_document, parse_document
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.results import store_text, stored_text
 
-RESULT, ORIGIN = "reconstruction", "origin"  # roles of the volume's references
+RESULT, ORIGIN = "trajectory", "origin"  # roles of the volume's references
 _KIND, _VERSION = "sweep scene", 1
 _MOST_REMEMBERED = 4
 
@@ -31,7 +33,13 @@ class Record:
 
     @classmethod
     def of(cls, reconstruction: Reconstruction, origin: dict[str, Any]) -> "Record":
-        return cls(reconstruction, origin, (reconstruction.to_json(), dump_document(_KIND, _VERSION, origin)))
+        choices = {
+            "first_frame": reconstruction.frames[0],
+            "placement": reconstruction.placement and asdict(reconstruction.placement),
+            "settings": reconstruction.settings,
+        }
+        texts = reconstruction.trajectory.to_json(), dump_document(_KIND, _VERSION, choices | origin)
+        return cls(reconstruction, origin, texts)
 
     @classmethod
     def _parsed(cls, texts: tuple[str, str]) -> "Record":
@@ -41,7 +49,12 @@ class Record:
         origin = parse_document(texts[1], _KIND, _VERSION)
         for name in ("to_world", "ijk_to_world", "playback", "frame_to_world"):
             origin[name] = np.array(origin[name], dtype=float)
-        return cls(Reconstruction.from_json(texts[0]), origin, texts)._remember()
+        path, placement = Trajectory.from_json(texts[0]), origin["placement"]
+        frames = origin["first_frame"] + np.arange(len(path.poses))
+        reconstruction = Reconstruction(
+            path, frames, placement and Placement(**placement), origin["settings"]
+        )
+        return cls(reconstruction, origin, texts)._remember()
 
     def _remember(self) -> "Record":
         """Parsing and checking are slow, and the panel asks after every event."""
@@ -56,7 +69,7 @@ class Record:
         return cls._parsed((result, origin))
 
     def store(self, volume: Node) -> None:
-        store_text(volume, RESULT, self.texts[0], "Reconstruction")
+        store_text(volume, RESULT, self.texts[0], "Trajectory")
         store_text(volume, ORIGIN, self.texts[1], "Reconstruction's inputs")
         self._remember()
 

@@ -25,7 +25,7 @@ def test_a_result_keeps_its_covariance_through_renaming_and_reopening(
     )
 
 
-@pytest.mark.parametrize("role", ["reconstruction", "origin"])
+@pytest.mark.parametrize("role", ["trajectory", "origin"])
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
