@@ -70,3 +70,5 @@ class Views(UltrasoundCase):
             self.assertAlmostEqual(measured.value, mask.sum() * np.prod(self.volume.GetSpacing()) / 1000)
             self.assertIn(f"<i>Cyst: {describe(measured, 'mL')}", self.ui.segmentReading.text)
             self.assertEqual("touches the edge" in self.ui.segmentReading.text, at_edge)
+        frame = self.volume.GetNodeReference("movingFrame")
+        self.assertEqual(self.panel.displays.playback.layers.GetBackgroundVolumeID(), frame.GetID())

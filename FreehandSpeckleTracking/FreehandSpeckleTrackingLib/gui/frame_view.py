@@ -21,7 +21,8 @@ class FrameView(SliceView):
         if self.node is None:
             return
         centre = transform_points(pixelToWorld, [*(np.array(size) - 1) / 2, 0])
-        if self._aim is None or self._aim[0] is not volume:
+        # Segment Editor, for one, puts its own volume into every view.
+        if self._aim is None or self.layers.GetBackgroundVolumeID() != volume.GetID():
             self.showVolume(volume)
             self.layers.SetLabelVolumeID(None)
             self.layers.SetDoPropagateVolumeSelection(False)
@@ -32,10 +33,10 @@ class FrameView(SliceView):
             self.widget.sliceController().sliceOffsetSlider().enabled = holds_frames(volume)
             self.turn(pixelToWorld, centre=centre)
             self.fit()
-        elif np.array_equal(self._aim[1], pixelToWorld):
+        elif np.array_equal(self._aim, pixelToWorld):
             return
         self.turn(pixelToWorld, centre=centre)
-        self._aim = volume, pixelToWorld
+        self._aim = pixelToWorld
 
     def clear(self) -> None:
         self.forget()
