@@ -14,13 +14,14 @@ _MOST_POINTS = 30_000
 
 
 def bound_information(fit: Fit, scans: tuple[Scan, Scan]) -> Array:
-    """Σ ∇χ ∇χᵀ over the overlap's voxels, unsmoothed, with χ² = -2 log[p(i|j) / max_i p(i|j)].
+    """Σ ∇χ ∇χᵀ over the overlap's voxels, with χ² = -2 log[p(i|j) / max_i p(i|j)].
 
     i is an anchor voxel and j the other scan at that voxel's centre. The fit's points stand for them all.
     """
     anchor, other = (scan.grid for scan in scans)
     drawn = fit.objective.samples
-    chosen = drawn[:: int(np.ceil(len(drawn) / _MOST_POINTS))]
+    step = int(np.ceil(len(drawn) / _MOST_POINTS))
+    chosen = drawn[::step]
     centres = map_points(anchor.to_ras, np.rint(map_points(anchor.from_ras, chosen.points)))
     voxels = Objective.of(
         (anchor, other), Samples(centres, chosen.volumes), fit.pose, fit.objective.dof, _BINS
@@ -36,8 +37,7 @@ def bound_information(fit: Fit, scans: tuple[Scan, Scan]) -> Array:
     sides = np.sign(np.arange(CELLS)[:, None] - ridge)
     crosses = (sides[:, 1:] * sides[:, :-1] < 0) & (np.abs(np.diff(ridge)) <= 3)
     slopes[:, :-1][crosses] = (chi[:, 1:] + chi[:, :-1])[crosses]
-    gradients = unsmoothed.along_steps(unsmoothed.gradients) * (
-        slopes.take(unsmoothed.histogram.places) * CELLS
-    )
+    # The gradient is that of the scan as registered, or its noise would count as information.
+    gradients = fit.along_steps(fit.gradients)[:, ::step] * (slopes.take(unsmoothed.histogram.places) * CELLS)
     count = drawn.volumes.sum() / max(abs(np.linalg.det(grid.to_ras)) for grid in (anchor, other))
     return count * (gradients * voxels.weights) @ gradients.T

@@ -18,6 +18,7 @@ _FEWEST_VOXELS = 500
 _LEAST_AGREEMENT = 0.12
 _LEAST_DETAIL = 0.04
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
+_LARGEST_ERROR = 4.0  # mm RMS
 _NOTED_TURN = 45.0  # degrees
 
 NO_OVERLAP = (
@@ -54,6 +55,11 @@ def judge(
             f"The error may exceed {_LARGEST_DRIFT:g} mm in a nearly unconstrained direction: "
             f"{'; '.join(wide)}. The anatomy may have changed shape: mask a part that is rigid."
         )
+    elif (expected := _expected_error(fit, uncertainty)) > _LARGEST_ERROR:
+        reasons.append(
+            f"The anatomy may be {expected:.1f} mm from its match on average, as no one transform fits it. "
+            "Mask a part that is rigid."
+        )
     if rivals := [other for other in others if _is_rival(other, winner)]:
         rival = rivals[0].fit.pose
         away = f"{separation(pair, fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
@@ -80,6 +86,11 @@ def _beats_chance(fit: Fit) -> bool:
 def _edges_line_up(winner: Candidate) -> bool:
     # A phantom may have nothing but outlines, which must then match well.
     return winner.agreement > (_LEAST_AGREEMENT if winner.detail > _LEAST_DETAIL else 0.6)
+
+
+def _expected_error(fit: Fit, uncertainty: Uncertainty) -> float:
+    """RMS mm over the overlap, of the transform and the local misfit together."""
+    return float(np.sqrt(np.vdot(fit.metric, uncertainty.covariances["total"]) + uncertainty.local_misfit**2))
 
 
 def _is_rival(other: Candidate, winner: Candidate) -> bool:

@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
+from ImagePoseLib.rigid import transform_points
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.sampling import Sampler
 from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
@@ -12,6 +13,7 @@ from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
 # Points, stride in coarse blurs, steps, and the share of the poses that go on.
 _ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
 _QUARTER_TURNS = Rotation.create_group("O").as_matrix()
+_FLAT_SHARE = 0.6  # of the points: edges alone would let any two strong structures pair up
 _MOST_COMPARED = 3_000
 
 
@@ -20,7 +22,7 @@ class Search:
 
     def __init__(self, pair: Pair, start: Array) -> None:
         self._pair, self._rng, self._start = pair, np.random.default_rng(pair.seed), start[:3, :3]
-        self._points = self._rng.permutation(pair.sampler.draw(2_000, 0.1).points, axis=1)
+        self._points = self._rng.permutation(pair.sampler.draw(2_000, _FLAT_SHARE).points, axis=1)
         self._other_points = Sampler(pair.scans[1], pair.coarse[1], pair.seed).draw(2_000, 0.1).points
         if not self._other_points.size:  # its mask is thinner than the coarse cells
             self._other_points = (pair.coarse[1].to_ras[:3] @ np.append(pair.coarse[1].size / 2, 1))[:, None]
@@ -38,7 +40,11 @@ class Search:
     def centred(self, progress: Progress) -> tuple[Array, Array]:
         """From every orientation, with the two scans' centres together."""
         turns = np.concatenate([self._likely, self._start @ _even_rotations(360)])
-        return self._thin(self._placed(turns, self._other_points.mean(axis=1)), progress)
+        poses = self._placed(turns, self._other_points.mean(axis=1))
+        # What stands out differs between modalities, so the fields of view are centred too.
+        anchor, other = (transform_points(grid.to_ras, (grid.size - 1) / 2) for grid in self._pair.coarse)
+        in_view = self._placed(self._likely, other + self._likely @ (self._points.mean(axis=1) - anchor))
+        return self._thin(np.concatenate([poses, in_view]), progress)
 
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""

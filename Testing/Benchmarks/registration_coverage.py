@@ -40,9 +40,7 @@ def trial(seed, with_elastix, **options):
 def report(title, rows):
     column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
     error, compared = column["error"], np.isfinite(column["elastix"])
-    print(
-        f"\n{title}: {len(rows)} pairs, {column['reliable'].sum()} reliable, worst error {error.max():.2f} mm.\n"
-    )
+    print(f"\n{title}: {len(rows)} pairs, {column['reliable'].sum()} reliable, worst {error.max():.2f} mm.\n")
     print("| Covariance | Targets in the 95% ellipsoid | Predicted / actual RMS error |\n|---|---|---|")
     for kind in COVARIANCE_KINDS:
         ratio = np.sqrt(column[f"{kind} squared"].mean() / np.mean(error**2))

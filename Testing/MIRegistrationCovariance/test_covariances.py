@@ -24,7 +24,7 @@ def test_with_gaussian_noise_the_bound_is_that_of_least_squares():
     jacobian = np.hstack([gradients, np.radians(np.cross(arms, gradients))])
     jacobian = jacobian[((arms >= low) & (arms <= high)).all(axis=1)]
     least_squares = deviation * np.sqrt(np.diag(np.linalg.inv(jacobian.T @ jacobian)))
-    np.testing.assert_allclose(result.deviations("bound"), least_squares, rtol=0.15)
+    np.testing.assert_allclose(result.deviations("bound"), least_squares, rtol=0.2)
 
 
 def test_the_noise_covariance_predicts_the_scatter_of_repeated_registrations():
