@@ -1,6 +1,6 @@
 """Local optima from the start and from the search, and the choice between them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,7 @@ from MIRegistrationCovarianceLib.search import Search
 
 RIVAL_SHARE = 0.8  # of the winner's evidence
 _CONTENDER_SHARE = 0.55  # of the search's best merit
-# Each wider search: the detail agreement that spares it, its starts, and the most poses that it refines.
-_WIDER_SEARCHES = ((0.15, 1_500, 8), (0.06, 6_000, 12))
+_SETTLING_DETAIL = 0.13  # above this, a clear winner spares the wider searches
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +56,35 @@ def find_candidates(
             # A pose near the start gives way only to one that it is no rival to.
             found.sort(key=lambda one: -one.evidence / (RIVAL_SHARE if one.near_start else 1))
 
-    def follow(poses: Array, merits: Array, most: int, report: Progress) -> None:
-        for number, matrix in enumerate(poses[merits >= min(_CONTENDER_SHARE * merits[0], merits[0])][:most]):
-            report(number / most, "Comparing poses")
-            refine(start.placed(matrix))
+    def descend(pose: Pose) -> None:
+        if is_new(pose):
+            refine(coarse.pose if (coarse := pair.fit_coarse(pose)) else pose)
 
-    if coarse := pair.fit_coarse(start):
-        refine(coarse.pose)
-    if not _is_settled(found, _WIDER_SEARCHES[0][0]):
+    def follow(poses: Array, merits: Array, most: int, improve: Callable[[Pose], None]) -> None:
+        for matrix in poses[merits >= min(_CONTENDER_SHARE * merits[0], merits[0])][:most]:
+            improve(start.placed(matrix))
+
+    descend(start)
+    if not _is_settled(found, _SETTLING_DETAIL):
         refine(start)  # the coarse level may have led a good start astray
     if not search and not found:
         return []
     local = found[:1]
     for matrix in hints:
         refine(pair.pose(matrix))
-    searching = Search(pair, start.anchor_to_other)
-    follow(*searching.centred(stage(progress, 0.05, 0.1)), 4, stage(progress, 0.1, 0.2))
+    by_edges = Search(pair, start.anchor_to_other, 0.1)
+    follow(*by_edges.centred(stage(progress, 0.05, 0.1)), 4, refine)
     if not search:  # the quick search above only warns of a better pose
         return local + [other for other in found if other is not local[0]]
-    for number, (detail, starts, most) in enumerate(_WIDER_SEARCHES):
-        if not _is_settled(found, detail):
-            report = stage(progress, 0.2 + 0.4 * number, 0.6 + 0.4 * number)
-            follow(*searching.wide(starts, stage(report, 0, 0.7)), most, stage(report, 0.7, 1))
+    if _is_settled(found, _SETTLING_DETAIL):
+        return found
+    # By edges alone any two strong structures may pair up, such as a tumour in PET with bone in CT.
+    by_regions = Search(pair, start.anchor_to_other, 0.6)
+    follow(*by_regions.centred(stage(progress, 0.2, 0.25)), 4, descend)
+    follow(*by_edges.wide(1_500, stage(progress, 0.3, 0.45)), 8, descend)
+    for searching, begun in ((by_regions, 0.5), (by_edges, 0.75)):
+        if not _is_settled(found, _SETTLING_DETAIL / 2):
+            follow(*searching.wide(5_000, stage(progress, begun, begun + 0.2)), 10, descend)
     return found
 
 

@@ -15,7 +15,7 @@ _LEAST_OVERLAP = 0.2
 _LEAST_INFORMATION = 0.02  # nats a voxel
 _CHANCE_INFORMATION = 100  # nats in all
 _FEWEST_VOXELS = 500
-_LEAST_AGREEMENT = 0.12
+_LEAST_AGREEMENT = 0.1
 _LEAST_DETAIL = 0.04
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
 _LARGEST_ERROR = 4.0  # mm RMS
@@ -60,7 +60,7 @@ def judge(
             f"The anatomy may be {expected:.1f} mm from its match on average, as no one transform fits it. "
             "Mask a part that is rigid."
         )
-    if rivals := [other for other in others if _is_rival(other, winner)]:
+    if rivals := [other for other in others if _is_rival(pair, other, winner)]:
         rival = rivals[0].fit.pose
         away = f"{separation(pair, fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
         if RIVAL_SHARE * rivals[0].evidence > winner.evidence:
@@ -93,11 +93,15 @@ def _expected_error(fit: Fit, uncertainty: Uncertainty) -> float:
     return float(np.sqrt(np.vdot(fit.metric, uncertainty.covariances["total"]) + uncertainty.local_misfit**2))
 
 
-def _is_rival(other: Candidate, winner: Candidate) -> bool:
+def _is_rival(pair: Pair, other: Candidate, winner: Candidate) -> bool:
     # A start that fits better where it overlaps is not dismissed for overlapping less.
     if other.near_start and other.overlap > _LEAST_OVERLAP / 2 and other.match > winner.match:
         return True
-    return other.evidence > RIVAL_SHARE * winner.evidence
+    if separation(pair, other.fit.pose, winner.fit.pose) < 2 * pair.coarse_blur:  # the same hill
+        return other.evidence > RIVAL_SHARE * winner.evidence
+    # With little detail in its favour, a winner needs a longer lead. A plain phantom has outlines instead.
+    support = max(winner.detail, winner.agreement - 0.45)
+    return other.evidence > np.interp(support, (_LEAST_DETAIL, 0.15), (0.55, RIVAL_SHARE)) * winner.evidence
 
 
 def _turn(first: Pose, second: Pose) -> float:

@@ -13,16 +13,16 @@ from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
 # Points, stride in coarse blurs, steps, and the share of the poses that go on.
 _ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
 _QUARTER_TURNS = Rotation.create_group("O").as_matrix()
-_FLAT_SHARE = 0.6  # of the points: edges alone would let any two strong structures pair up
 _MOST_COMPARED = 3_000
 
 
 class Search:
     """Poses here are `anchor_to_other` matrices. Each search returns its best ones and their merits."""
 
-    def __init__(self, pair: Pair, start: Array) -> None:
+    def __init__(self, pair: Pair, start: Array, flat_share: float) -> None:
+        """`flat_share` is how densely points fall where there is no edge; see `Sampler.draw`."""
         self._pair, self._rng, self._start = pair, np.random.default_rng(pair.seed), start[:3, :3]
-        self._points = self._rng.permutation(pair.sampler.draw(2_000, _FLAT_SHARE).points, axis=1)
+        self._points = self._rng.permutation(pair.sampler.draw(2_000, flat_share).points, axis=1)
         self._other_points = Sampler(pair.scans[1], pair.coarse[1], pair.seed).draw(2_000, 0.1).points
         if not self._other_points.size:  # its mask is thinner than the coarse cells
             self._other_points = (pair.coarse[1].to_ras[:3] @ np.append(pair.coarse[1].size / 2, 1))[:, None]
