@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy import fft
 
+from FreehandSpeckleTrackingLib.band_pass import bin_pixels
 from FreehandSpeckleTrackingLib.correlation import Profiles, correlate, normalised_patches
 from FreehandSpeckleTrackingLib.pair_system import PairSystem, pair_sums
 from FreehandSpeckleTrackingLib.patches import PatchGrid
-from FreehandSpeckleTrackingLib.speckle_images import CONTRAST, SpeckleImages, bin_pixels
+from FreehandSpeckleTrackingLib.speckle_images import CONTRAST, SpeckleImages
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.threads import thread_map
@@ -39,7 +40,7 @@ class Matches:
 
 
 def search_motion(speckle: SpeckleImages, first: Array, second: Array) -> Array:
-    """The shift between each pair of frames as (m, 3) motion, by a wide search; 0 if there is no clear peak."""
+    """Each pair's shift as (m, 3) motion, by a wide search; 0 if there is no clear peak."""
     binning = (np.array(speckle.images.shape[1:]) > _SEARCH_SIDE) + 1
     shape = np.minimum(np.array(speckle.images.shape[1:]) // binning, _SEARCH_SIDE)
     top, left = (np.array(speckle.images.shape[1:]) - shape * binning) // 2
@@ -128,7 +129,7 @@ def match_pairs(
 
 
 def fuse_motion(motion: Array, information: Array, lags: Sequence[int], durations: Array) -> Array:
-    """The (n - 1, 3) steps that best explain the pairs' motions; pairs that disagree with the rest count less."""
+    """The (n - 1, 3) steps that best explain the pairs' motions. Pairs that disagree count less."""
     steps = np.zeros((len(durations), 3))
     for attempt in range(3):
         misfit = motion - pair_sums(steps, lags)

@@ -1,4 +1,4 @@
-"""From a method's steps to a trajectory: every frame, the right way round, fused with any tracker, and judged."""
+"""From a method's steps to a trajectory: the right way round, fused with any tracker, and judged."""
 
 from dataclasses import replace
 
@@ -100,8 +100,8 @@ def _doubts(result: Trajectory, advance: Array) -> list[str]:
     error, travel = np.nanmax(result.frame_error), np.abs(advance).sum()
     if result.anchors is None and advance.sum() < 0.15 * np.ptp(advance.cumsum()):
         doubts.append(
-            "The probe ended about where it began, so the direction is unclear and the volume may be mirrored. "
-            "Choose the frames of one pass."
+            "The probe ended about where it began, so the direction is unclear and the volume may be "
+            "mirrored. Choose the frames of one pass."
         )
     if error > _WORST_ERROR * max(travel, result.length.value):
         doubts.append(

@@ -1,7 +1,6 @@
 """What a scanner does between frames: it repeats them, and it averages them."""
 
 import zlib
-from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
@@ -29,38 +28,48 @@ def distinct_frames(sweep: Sweep) -> Array:
 
 def fingerprint(sweep: Sweep) -> int:
     """A checksum by which to recognise the same frames again."""
-    return zlib.crc32(
-        np.ascontiguousarray([sweep.grey(i)[::16, ::16] for i in (0, len(sweep) // 2, -1)], np.float32)
-    )
+    pixels = [sweep.grey(index)[::16, ::16] for index in (0, len(sweep) // 2, -1)]
+    return zlib.crc32(np.array(pixels, np.float32).tobytes())
 
 
-def persistence(sweep: Sweep, frames: Array) -> tuple[float, bool]:
-    """The previous frame's weight in a running average, or 0; and whether that precedes log compression.
+def persistence(sweep: Sweep, frames: Array) -> float:
+    """The weight of the previous frame in the scanner's running average; 0 if none shows.
 
-    Speckle looks the same played backwards, and a running average does not. If it follows log compression,
-    the speckle's dark nulls arrive sharply and fade slowly; if it comes first, its bright peaks do. The
-    right weight removes that skew from the changes between frames.
+    Speckle looks the same played backwards. A running average does not: the dark nulls of log-compressed
+    speckle arrive sharply and fade slowly. The right weight removes that skew from the changes.
     """
     frames = frames[max(len(frames) - _STUDIED_FRAMES, 0) // 2 :][:_STUDIED_FRAMES]
     if len(frames) < 8:
-        return 0.0, False
+        return 0.0
     rows, cols = _spread_pixels(sweep)
     values = _values(sweep, frames, (rows + _CROSS[0], cols + _CROSS[1]))
-    shown, around = values[:, 0], values[:, 1:].mean(axis=1)
-    compressed = shown - ndimage.uniform_filter1d(around, 15, axis=0)
-    neper = 2.7 * np.median(np.abs(compressed)) + 1e-20  # in grey levels, from the spread of Rayleigh speckle
-    envelope = np.exp(np.clip(compressed / neper, -9, 1.5))
-    envelope /= ndimage.uniform_filter1d(envelope, 41, axis=0)
+    detail = values[:, 0] - values[:, 1:].mean(axis=1)
+    before = _skew(detail)
+    if before > -_CLEAR_ASYMMETRY:
+        return 0.0
+    for weight in _WEIGHTS[1:].tolist():
+        if (now := _skew(detail[1:] - weight * detail[:-1])) >= 0:
+            return weight - float(_WEIGHTS[1]) * now / (now - before)
+        before = now
+    return 0.0
 
-    def undone_before_compression(weight: float) -> Array:
-        return np.log(np.maximum(envelope[1:] - weight * envelope[:-1], 0.03))
 
-    if _skew(undone_before_compression(0)) > _CLEAR_ASYMMETRY:
-        return _root(lambda weight: _skew(undone_before_compression(weight))), True
-    detail = shown - around
-    if _skew(detail) < -_CLEAR_ASYMMETRY:
-        return _root(lambda weight: -_skew(detail[1:] - weight * detail[:-1])), False
-    return 0.0, False
+def null_depth(sweep: Sweep, frames: Array, weight: float) -> float:
+    """Grey levels by which the speckle's nulls lie below its median, once the running average is undone.
+
+    Tissue hardly changes this. Any other blending of frames fills the nulls in, by about the share by which
+    it makes the sweep seem shorter. 0 if black cuts the nulls off.
+    """
+    chosen, valid = frames[np.linspace(1, len(frames) - 1, 4, dtype=int)], sweep.region.valid[::2, ::2]
+    shown, before = (
+        np.stack([sweep.region.rectify(sweep.grey(i))[::2, ::2] for i in f]) for f in (chosen, chosen - 1)
+    )
+    echoes = np.nan_to_num((shown - weight * before) / (1 - weight), posinf=0, neginf=0)
+    around = ndimage.uniform_filter(echoes, (1, 5, 7))[:, valid]
+    darkest, brightest = np.quantile(around, (0.4, 0.85))
+    detail = (echoes[:, valid] - around)[(around >= darkest) & (around <= brightest)]
+    depth = np.ptp(np.quantile(detail, (0.02, 0.5)))
+    return float(depth) if darkest > 1.2 * depth else 0.0
 
 
 def _skew(values: Array) -> float:
@@ -69,16 +78,6 @@ def _skew(values: Array) -> float:
     change = np.clip(change / (np.abs(change).mean(axis=1, keepdims=True) + 1e-20), -6, 6)
     cubes = (change * change * change).mean(axis=0)
     return float(cubes.mean() / (cubes.std() + 1e-20) * np.sqrt(len(cubes)))
-
-
-def _root(asymmetry: Callable[[float], float]) -> float:
-    """The first weight at which a positive asymmetry vanishes; 0 if it never does, for then it is not averaging."""
-    before = asymmetry(0.0)
-    for weight in _WEIGHTS[1:].tolist():
-        if (now := asymmetry(weight)) <= 0:
-            return weight + float(_WEIGHTS[1]) * now / (before - now)
-        before = now
-    return 0.0
 
 
 def shared_lags(sweep: Sweep, runs: Array, weight: float, grain: int) -> int:

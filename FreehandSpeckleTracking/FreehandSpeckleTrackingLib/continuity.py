@@ -24,10 +24,10 @@ def require_enough_frames(sweep: Sweep) -> None:
 
 
 def longest_part(course: Course, width: float, anchored: bool = False) -> Course:
-    """The stretch of greatest travel with only brief losses of track. `width` is the correlation length in mm.
+    """The stretch of greatest travel with only brief losses of track.
 
-    A loss is brief if the frames that are missing account for it, and little travel fits in them.
-    A tracker that `anchored` the sweep bridges any loss.
+    `width` is the correlation length in mm. A loss is brief if the frames that are missing account for it,
+    and little travel fits in them. A tracker that `anchored` the sweep bridges any loss.
     """
     speed = ndimage.median_filter(course.pace * width, 9, mode="mirror")
     brief = (course.durations > 1.5) & (course.durations <= _LONGEST_BRIDGE_FRAMES)

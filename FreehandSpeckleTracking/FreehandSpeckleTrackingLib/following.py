@@ -23,7 +23,8 @@ from ImagePoseLib.progress import Progress, stage
 
 _BLANK = 0.3  # of the usual echo
 _UNRELATED = 0.2  # correlation of the median patch
-_TOO_FAINT = 0.36  # and of the upper quartile, over several frames
+_TOO_FAINT = 0.44  # and of the upper quartile, over several frames
+_SHORTEST_RUN = 6  # related frames; fewer between two losses may be anything
 _SLIDING = 1.5  # pixels a frame
 _RUN = 7  # frames in which to look for shared echoes
 
@@ -38,7 +39,7 @@ class Course:
     blind: the steps across which the frames are unrelated.
     in_plane, in_plane_deviation: (tx, ty, roll) of each step, and its standard deviation.
     pace: each step's rough length out of the plane, in correlation lengths.
-    leftover_averaging: the weight of a running average that could be undone only in part.
+    null_depth: of the speckle, in grey levels; 0 if unknown.
     """
 
     speckle: SpeckleImages
@@ -50,7 +51,7 @@ class Course:
     in_plane: Array
     in_plane_deviation: Array
     pace: Array
-    leftover_averaging: float
+    null_depth: float
 
     @property
     def frames(self) -> Array:
@@ -68,7 +69,7 @@ def follow(sweep: Sweep, grid: PatchGrid, least_lag: int, progress: Progress) ->
     distinct = averaging.distinct_frames(sweep)
     if len(distinct) < 2:
         raise Untrackable(NEVER_MOVES)
-    persistence, before_compression = averaging.persistence(sweep, distinct)
+    persistence = averaging.persistence(sweep, distinct)
     speckle = speckle_images(sweep, grid, distinct, persistence, stage(progress, 0, 0.45))
     pictures = np.arange(len(distinct))
     nearest = _match_at(speckle, pictures, 1, stage(progress, 0.45, 0.75))
@@ -93,10 +94,8 @@ def follow(sweep: Sweep, grid: PatchGrid, least_lag: int, progress: Progress) ->
     in_plane = fuse_motion(motion, information, lags, durations)
     deviation = _step_deviation(motion - pair_sums(in_plane, lags), seen[..., 0, 0], lags)
     pace = _pace(_usual_correlation(near), _usual_correlation(far), seen[:, 1, 0, 0], lags)
-    leftover = persistence * before_compression
-    return Course(
-        speckle, distinct, pictures, first_lag, durations, blind, in_plane, deviation, pace, leftover
-    )
+    nulls = averaging.null_depth(sweep, frames, persistence)
+    return Course(speckle, distinct, pictures, first_lag, durations, blind, in_plane, deviation, pace, nulls)
 
 
 def _match_at(speckle: SpeckleImages, pictures: Array, lag: int, progress: Progress) -> Matches:
@@ -123,7 +122,8 @@ def _blind_steps(nearest: Matches) -> tuple[Array, Array]:
     median, upper = np.nan_to_num(np.take_along_axis(ranked, places, axis=1)).T
     blind = median < np.maximum(_UNRELATED, 0.35 * ndimage.median_filter(median, 9, mode="mirror"))
     blind |= (ndimage.median_filter(upper, 9, mode="mirror") < _TOO_FAINT) | blank[:-1] | blank[1:]
-    return blind, ~(np.append(blind, True) & np.insert(blind, 0, True))
+    runs = np.append(0, blind.cumsum())
+    return blind, np.bincount(runs)[runs] >= min(_SHORTEST_RUN, len(runs))
 
 
 def _sliding_runs(speckle: SpeckleImages, pictures: Array) -> Array:

@@ -49,7 +49,7 @@ class Trajectory:
     @cached_property
     def placed(self) -> Array:
         """Which frames have a pose."""
-        return np.isfinite(self.poses).all(axis=(1, 2))
+        return np.isfinite(self.poses[:, 0, 0])
 
     @cached_property
     def errors(self) -> PoseErrors:

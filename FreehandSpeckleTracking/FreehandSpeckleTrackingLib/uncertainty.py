@@ -138,7 +138,7 @@ class PoseErrors:
         frames, groups, parts = self.anchors.frames, self._anchor_groups, self._anchor_parts
         seen = np.tile(np.eye(6), (len(frames), 1, 1))
         seen[:, :3] = point_jacobian(self.centres[frames])
-        weights = np.zeros((len(self.poses), 6, len(groups), 6))
+        weights: Array = np.zeros((len(self.poses), 6, len(groups), 6))
         for number, group in enumerate(groups):
             weights[frames[group], :, number] = seen[group].transpose(0, 2, 1) / len(group)
         weights = weights[..., parts].reshape(len(self.poses), 6, -1)

@@ -1,8 +1,8 @@
 """Tissue adaptation: how much longer than the calibration's a patch's correlation length is.
 
 Measured in beam widths, speckle is alike across the image and out of it, whatever the scatterers, noise and
-grey map. So the part of the picture that fades with distance is as stretched along the sweep as it is sideways.
-Anatomy that persists fades in neither way, and drops out.
+grey map. So the part of the picture that fades with distance is as stretched along the sweep as it is
+sideways. Anatomy that persists fades in neither way, and drops out.
 """
 
 import numpy as np
@@ -32,5 +32,10 @@ def sharpness(fit: JointFit) -> Array:
 
 
 def stretch(fit: JointFit, nominal: Array) -> Array:
-    """`[window, patch]`: the log of the paper's r_e, from the sharpness's departure from the calibration's."""
-    return fit.regime.adaptation * np.clip(sharpness(fit) - nominal, -1, 1)
+    """`[window, patch]`: the log of the paper's r_e, from the calibration's sharpness.
+
+    Speckle of width σ pixels has curvature 1 / (σ² + 1) once it is smoothed, hence the slope.
+    """
+    if not fit.regime.speckle:
+        return np.zeros(fit.curves.shape[:2])
+    return -0.5 / (1 - np.minimum(np.exp(nominal), 0.4)) * np.clip(sharpness(fit) - nominal, -1, 1)

@@ -6,7 +6,7 @@ from ImagePoseLib.arrays import Array
 
 
 def falloff(squared: Array, tail: float) -> tuple[Array, Array]:
-    """The curve at x², and minus its slope over x. It is e^-1/2 at x = 1, and a Gaussian as `tail` goes to 0."""
+    """The curve at x², and minus its slope over x. It is e^-1/2 at 1, and Gaussian as `tail` nears 0."""
     rate = float(np.expm1(tail / 2))
     base = 1 + rate * squared
     value = base ** (-1 / tail)

@@ -23,8 +23,8 @@ def fit_steps(
         progress(0.25 * attempt, "Placing frames")
         find_directions(fit, leanings)
         refine(fit, 2)
-    for attempt in range(3):
-        progress(0.5 + attempt / 6, "Placing frames")
+    for attempt in range(2):
+        progress(0.5 + attempt / 5, "Placing frames")
         if _mend_directions(fit, leanings):
             refine(fit, 2)
         fit.expected[..., STRETCH] = stretch(fit, nominal)
@@ -73,7 +73,7 @@ def find_directions(fit: JointFit, leanings: Array) -> None:
 
 
 def _mend_directions(fit: JointFit, leanings: Array) -> bool:
-    """Search again with the fitted steps, which are cleaner, if they show a wrong turn. True if any changed."""
+    """Search again with the fitted steps, which are cleaner, if they show a wrong turn. True if one did."""
     directions = Directions(fit)
     if directions.margins(fit.steps).min(initial=0) >= 0:
         return False
@@ -85,20 +85,14 @@ def _mend_directions(fit: JointFit, leanings: Array) -> bool:
 
 
 def _pool_curves(fit: JointFit) -> None:
-    """Each patch's top and floor lean towards those of its time and, as noise grows with it, of its depth."""
+    """Each patch's top and floor lean towards those of its time and, for speckle, of its depth."""
     shape = (len(fit.curves), *fit.seen.grid.layout, -1)
-    values, weights = fit.curves[..., :STRETCH].reshape(shape), fit.influence.reshape(shape)
-    weights = np.sqrt(weights) + 1e-9
-
-    def mean(values: Array, axes: tuple[int, int], along: int) -> Array:
-        sums = (
-            ndimage.uniform_filter1d(part.sum(axes, keepdims=True), 3, along)
-            for part in (values * weights, weights)
-        )
-        return np.divide(*sums)
-
-    by_time = mean(values, (1, 2), 0)
-    by_depth = ((values - by_time) * weights).sum((0, 2), keepdims=True) / weights.sum((0, 2), keepdims=True)
-    fit.expected[..., :STRETCH] = np.broadcast_to(by_time + by_depth, values.shape).reshape(
-        len(values), -1, 2
+    values = fit.curves[..., :STRETCH].reshape(shape)
+    weights = np.sqrt(fit.influence).reshape(shape) + 1e-9
+    totals = (
+        ndimage.uniform_filter1d(part.sum(axis=(1, 2)), 3, axis=0) for part in (values * weights, weights)
     )
+    pooled = np.divide(*totals)[:, None, None]
+    if fit.regime.speckle:
+        pooled = pooled + np.average(values - pooled, (0, 2), weights + 0 * values, keepdims=True)
+    fit.expected[..., :STRETCH] = np.broadcast_to(pooled, values.shape).reshape(len(values), -1, 2)

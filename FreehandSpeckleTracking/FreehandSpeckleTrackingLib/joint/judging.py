@@ -11,27 +11,30 @@ from ImagePoseLib.arrays import Array
 _USUAL_VARIETY = 0.1  # spread of the tissue adaptation over patches and windows
 _USUAL_INFORMATION = 5000.0  # on the stretch, in a window
 _NOTABLE_TURNING = 0.09  # its share of the decorrelation
+_MOST_ADAPTATION = 0.35  # mean log stretch
 _FASTEST = 1.3  # correlation lengths a step
 _CONTRADICTION = 10.0  # χ² that mirroring the rest of the sweep would gain
 _MOST_DOUBT = 0.08  # share of the travel that is expected to be the wrong way round
 
 
 def difficulty(fit: JointFit) -> float:
-    """The factor on the regime's errors: more for varied tissue, faint speckle and a probe that turns a lot."""
+    """The factor on the regime's errors: more for unusual tissue and faint speckle."""
     if not fit.regime.speckle:
         return 1.0
-    weights = fit.influence / (1 + fit.influence * fit.regime.freedom[STRETCH] ** 2) + 1e-9
-    variety = np.cov(fit.expected[..., STRETCH].ravel(), aweights=weights.ravel(), ddof=0) / _USUAL_VARIETY**2
+    mean, variance = _adaptation(fit)
+    variety = (variance + mean**2 / 4) / _USUAL_VARIETY**2
     faintness = _USUAL_INFORMATION / (fit.influence.sum(axis=1).mean() + 1)
-    sums = pair_sums(fit.steps, fit.seen.lags)
-    apart = [fit.separations(window, sums) for window in range(len(fit.curves))]
-    shortest = np.s_[:, :: len(fit.seen.lags)]
-    squared, along = (
-        sum(part[shortest].sum() for part in parts)
-        for parts in ([a.squared for a in apart], [a.along**2 for a in apart])
-    )
-    turning = (1 - along / (squared + 1e-12)) / _NOTABLE_TURNING
-    return float(np.sqrt((variety + faintness) / 2 + turning**2))
+    return float(np.sqrt((variety + faintness) / 2))
+
+
+def turning_difficulty(fit: JointFit) -> float:
+    """A further factor, to add in quadrature, for decorrelation that was put down to turning."""
+    sums, shortest = pair_sums(fit.steps, fit.seen.lags), np.s_[:, :: len(fit.seen.lags)]
+    whole = along = 1e-12
+    for window in range(len(fit.curves)):
+        apart = fit.separations(window, sums)
+        whole, along = whole + apart.squared[shortest].sum(), along + np.square(apart.along[shortest]).sum()
+    return float(1 - along / whole) / _NOTABLE_TURNING
 
 
 def judge_directions(fit: JointFit, leanings: Array) -> tuple[Array, list[str]]:
@@ -47,8 +50,23 @@ def judge_directions(fit: JointFit, leanings: Array) -> tuple[Array, list[str]]:
     return doubt, []
 
 
-def judge_speed(fit: JointFit) -> list[str]:
+def judge_pictures(fit: JointFit) -> list[str]:
+    reasons = []
     lengths = np.abs(fit.steps[~fit.seen.blind, 0]) / np.median(fit.widths)
-    if lengths[lengths > _FASTEST].sum() <= 0.25 * lengths.sum():
-        return []
-    return ["Much of the sweep is too fast to measure well. Sweep again at half the speed or less."]
+    if lengths[lengths > _FASTEST].sum() > 0.25 * lengths.sum():
+        reasons.append(
+            "Much of the sweep is too fast to measure well. Sweep again at half the speed or less."
+        )
+    if abs(_adaptation(fit)[0]) > _MOST_ADAPTATION:
+        reasons.append(
+            "The speckle is much finer or coarser than the calibration's. Check that the probe, frequency, "
+            "focus and smoothing are the same, or calibrate on a tracked or measured sweep of this tissue."
+        )
+    return reasons
+
+
+def _adaptation(fit: JointFit) -> tuple[float, float]:
+    """The mean and variance of the stretch that the tissue was given."""
+    weights = fit.influence / (1 + fit.influence * fit.regime.freedom[STRETCH] ** 2) + 1e-9
+    mean = np.average(fit.expected[..., STRETCH], weights=weights)
+    return float(mean), float(np.average((fit.expected[..., STRETCH] - mean) ** 2, weights=weights))

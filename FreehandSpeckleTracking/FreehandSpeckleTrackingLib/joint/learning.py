@@ -9,7 +9,6 @@ from FreehandSpeckleTrackingLib.joint.fitting import find_directions, refine, st
 from FreehandSpeckleTrackingLib.joint.observing import Observations
 from FreehandSpeckleTrackingLib.joint.regimes import Regime
 from FreehandSpeckleTrackingLib.joint.solver import STRETCH, JointFit
-from FreehandSpeckleTrackingLib.patches import PatchGrid
 from ImagePoseLib.arrays import Array
 
 _LOOSE_STRETCH = 0.3
@@ -20,7 +19,8 @@ def learn_widths(seen: Observations, regime: Regime, steps: Array | None) -> tup
 
     With no steps, the frames are taken to be parallel on the whole, and the lengths are in unknown units.
     """
-    loose = replace(regime, freedom=(*regime.freedom[:STRETCH], _LOOSE_STRETCH))
+    top, floor, _ = regime.freedom
+    loose = replace(regime, freedom=(top, floor, _LOOSE_STRETCH))
     fit = start_fit(seen, loose, np.ones(len(seen.grid)))
     find_directions(fit, np.zeros(len(fit.steps)))
     fit.steps[:, 1:] = 0
@@ -39,7 +39,7 @@ def learn_widths(seen: Observations, regime: Regime, steps: Array | None) -> tup
 
 def _over_the_image(fit: JointFit, values: Array) -> Array:
     """A smooth fit to `[window, patch]` values. A beam changes with depth, and a little towards the sides."""
-    grid: PatchGrid = fit.seen.grid
+    grid = fit.seen.grid
     down, across = (grid.corners / grid.corners.max(axis=0) * 2 - 1).T
     terms = np.stack([down**0, down, down**2, down**3, down**4, across**2], axis=1)
     # Tissue varies, so no patch counts for more than a few percent's precision.

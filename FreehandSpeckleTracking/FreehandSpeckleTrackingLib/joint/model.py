@@ -14,7 +14,7 @@ from ImagePoseLib.arrays import Array
 @dataclass(frozen=True, eq=False)
 class JointModel:
     """widths: each patch's correlation length in mm. nominal: its sharpness in the calibration sweep.
-    first_lag: frames after which the scanner's averaging is over.
+    first_lag: frames after which the scanner's averaging is over. null_depth: as in `Course`.
     own_error: the calibration's own standard deviation, in the units of a regime's errors.
     response: the gain and exponent of speed by which a fitted advance is corrected.
     """
@@ -22,6 +22,7 @@ class JointModel:
     grid: PatchGrid
     regime: Regime
     first_lag: int
+    null_depth: float
     widths: Array
     nominal: Array
     own_error: Array
@@ -40,5 +41,5 @@ class JointModel:
             PatchGrid(region, **with_tuples(content["grid"])),
             Regime(**with_tuples(content["regime"])),
         )
-        arrays = (np.array(content[name], dtype=float) for name in ("widths", "nominal", "own_error"))
-        return cls(grid, regime, content["first_lag"], *arrays, response=tuple(content["response"]))
+        arrays = {name: np.array(content[name], dtype=float) for name in ("widths", "nominal", "own_error")}
+        return cls(**with_tuples(content) | arrays | {"grid": grid, "regime": regime})

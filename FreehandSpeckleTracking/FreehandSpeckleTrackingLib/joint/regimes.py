@@ -9,7 +9,6 @@ Six = tuple[float, float, float, float, float, float]
 class Regime:
     """tail: of the decorrelation curve; 0 would be a Gaussian.
     freedom: how far a patch's (top, floor, stretch) stray from what is expected of them.
-    adaptation: log stretch per log sharpness. It would be -1/2 if the pictures were not smoothed.
     turning: correlation lengths lost per radian that the beams turn, (out of, in) the plane.
     speckle: if not, patches follow their own anatomy in the plane, and their differences are not tilt.
     turn_cost: the evidence, as χ², that it takes to believe that the probe turned round for good.
@@ -19,7 +18,6 @@ class Regime:
 
     tail: float
     freedom: tuple[float, float, float]
-    adaptation: float
     turning: tuple[float, float]
     speckle: bool
     turn_cost: float
@@ -31,7 +29,6 @@ class Regime:
 SPECKLE = Regime(
     tail=0.4,
     freedom=(0.15, 0.15, 0.08),
-    adaptation=-0.54,
     turning=(25.0, 17.0),
     speckle=True,
     turn_cost=10.0,
@@ -42,8 +39,7 @@ SPECKLE = Regime(
 # The tissue's own texture, for scanners whose averaging or compounding outlasts the speckle.
 TEXTURE = Regime(
     tail=0.7,
-    freedom=(0.15, 0.15, 0.3),
-    adaptation=0.0,
+    freedom=(0.07, 0.07, 0.3),
     turning=(0.0, 0.0),
     speckle=False,
     turn_cost=30.0,

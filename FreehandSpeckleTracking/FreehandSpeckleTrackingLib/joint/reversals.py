@@ -43,7 +43,7 @@ class Directions:
         return steps[known[nearest]]
 
     def _bearings(self, squared: Array, weights: Array) -> Array:
-        """The mix of advance, tilt and yaw around each step. Squared distance is a quadratic form in place."""
+        """The mix of advance, tilt and yaw around each step. Squared distance is quadratic in place."""
         if not self.fit.regime.speckle:
             return np.tile([1.0, 0, 0], (len(squared), 1))
         scale = np.sqrt((self._basis**2).mean(axis=0)) + 1e-9
@@ -51,6 +51,7 @@ class Directions:
         weighted = terms.T * weights[:, None]
         damping = np.diag([1e-3] + [0.3] * 8)  # towards plain advance
         forms = np.linalg.solve(weighted @ terms + damping, weighted @ squared[..., None]).reshape(-1, 3, 3)
+        forms[:, 0, 0] = np.maximum(forms[:, 0, 0], 0.5 * np.median(np.abs(forms[:, 0, 0])))
         bearings = np.linalg.eigh(ndimage.uniform_filter1d(forms, 7, axis=0))[1][..., -1] / scale
         return bearings * np.where(bearings[:, :1] < 0, -1, 1)
 
@@ -62,7 +63,7 @@ class Directions:
         return steps * (best * signs)[:, None], doubt
 
     def signs(self, steps: Array, leanings: Array) -> Array:
-        """The signs of least cost, by a beam search along the sweep. `leanings` is the cost of each being -1."""
+        """The signs of least cost, by a beam search. `leanings` is the cost of each being -1."""
         back = np.array(self.fit.seen.lags)
         moves, turn_costs = self._moves(steps), self._turn_costs(steps)
         positions, totals, recent = np.zeros((2, back[-1], *moves.shape[1:])), np.zeros(2), np.array([0, 1])

@@ -42,15 +42,15 @@ def model_from_steps(
     usable = ~course.blind & (np.cumsum(tracked)[:-1] > 0) & (np.cumsum(tracked[::-1])[::-1][1:] > 0)
     response = _response(steps[usable, 2], found[usable, 0], speeds(course, found[:, 0])[usable], regime)
     found = found * response[0] * speeds(course, found[:, 0])[:, None] ** response[1]
-    # Stretches that disagree with the poses show both how the method errs here and how far their mean may be off.
+    # Stretches that disagree with the poses show how the method errs here, and how far their mean may.
     misfit = (join_parts(course.in_plane, found) - steps)[usable] / per_millimetre(model)
     travel = np.abs(steps[usable, 2]).sum()
     squares = sum(part.sum(axis=0) ** 2 for part in np.array_split(misfit, _STRETCHES))
     own_error = np.sqrt(squares / (1 - 1 / _STRETCHES)) / travel
-    local = np.maximum(regime.local_error, own_error * np.sqrt(travel / (2 * TISSUE_LENGTH)))
-    own_error = (
-        local * np.sqrt(2 * TISSUE_LENGTH / (travel + 2 * TISSUE_LENGTH)) if not regime.speckle else own_error
-    )
+    looks = np.sqrt(travel / (2 * TISSUE_LENGTH))
+    local = np.maximum(regime.local_error, own_error * looks)
+    if not regime.speckle:  # so few stretches can agree by luck
+        own_error = local / np.hypot(looks, 1)
     regime = replace(regime, local_error=tuple(local.tolist()))
     return _finished(replace(model, regime=regime, response=response), travel, own_error)
 
@@ -90,7 +90,8 @@ def model_from_length(
 
 
 def _unscaled(course: Course, seen: Observations, regime: Regime, steps: Array | None) -> JointModel:
-    return JointModel(seen.grid, regime, course.first_lag, *learn_widths(seen, regime, steps), np.zeros(6))
+    widths, nominal = learn_widths(seen, regime, steps)
+    return JointModel(seen.grid, regime, course.first_lag, course.null_depth, widths, nominal, np.zeros(6))
 
 
 def _finished(model: JointModel, travel: float, error: Array) -> JointModel:
@@ -106,7 +107,7 @@ def _finished(model: JointModel, travel: float, error: Array) -> JointModel:
         )
     # Speckle is random, so a short scan gives only so many looks at it.
     looks = travel / width * len(model.grid) * model.grid.grains
-    error = np.hypot(error, np.array([0, 0, 1.5, 2.5, 0.5, 0]) / np.sqrt(looks))
+    error = np.hypot(error, np.array([0, 0, 2.0, 2.5, 0.5, 0]) / np.sqrt(looks))
     if error[2] > _WORST_SCALE_ERROR:
         raise InputError(
             f"The calibration would be good to only {error[2]:.0%}. "

@@ -18,6 +18,9 @@ def weigh_signs(signs: Array, margins: Array, leanings: Array, turn_cost: float)
     against each step being backwards, and `turn_cost` is the price of turning round for good.
     """
     own = (_SIGNS < 0) * leanings[:, None] + np.array([0, _BRIEF_STEP_COST, 0])
+    own[:, 2] += np.linspace(
+        1e-4, 2e-4, len(own)
+    )  # of two long runs, the longer or else the later goes forwards
     own[0, 2] += turn_cost
     turns = np.not_equal.outer(_SIGNS, _SIGNS)
     links = margins[:, None, None] * (turns != (signs[1:] != signs[:-1])[:, None, None])

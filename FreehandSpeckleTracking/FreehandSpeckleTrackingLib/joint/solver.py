@@ -26,7 +26,7 @@ _CURVE_LIMITS = np.array([(0.0, -0.15, -1.5), (1.1, 1.0, 1.5)])
 _REUSE = 4.0  # pairs share frames and speckle, so about this many count as one
 _SPEED_JERK = 0.2  # change of speed a frame, over the mean speed
 _TURN_JERK = np.radians(0.025)  # change of the rate of tilt or yaw a frame
-_GAIN_FREEDOM = 0.7
+_GAIN_FREEDOM = 0.4
 
 
 class Separations(NamedTuple):
@@ -35,7 +35,7 @@ class Separations(NamedTuple):
     along: Array  # signed
     turning: Array  # [patch, (lean, swing), pair]: squared, before the gains
     squared: Array  # x²
-    per_mm: Array
+    slopes: Array  # [patch, (tz, tilt, yaw), pair]: of x² / 2
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class JointFit:
 
     def improve(self, mobility: Array, *, select: bool) -> None:
         """One iteration. `mobility` is about how far each part of a step may change in it."""
-        seen, basis = self.seen, self.seen.grid.elevation_basis
+        seen = self.seen
         system = PairSystem(len(self.steps), seen.lags, WINDOW, extras=2)
         sums = pair_sums(self.steps, seen.lags)
         responses = [self._add_window(system, window, sums, select) for window in range(len(self.curves))]
@@ -73,70 +73,66 @@ class JointFit:
         self.steps, self.gains = self.steps + change, np.clip(self.gains + gain_change, 0, 4)
         change = np.pad(change, ((0, system.span), (0, 0)))
         for window, (own, to_steps, to_gains) in enumerate(responses):
-            moved = basis @ change[window * WINDOW :][: system.span].T
-            follows = (to_steps @ moved[..., None])[..., 0] + to_gains @ gain_change
+            follows = to_steps @ change[window * WINDOW :][: system.span].ravel() + to_gains @ gain_change
             self.curves[window] += np.clip(own - follows, -0.3, 0.3)
         np.clip(self.curves, *_CURVE_LIMITS, out=self.curves)
         np.minimum(self.curves[..., FLOOR], self.curves[..., TOP], out=self.curves[..., FLOOR])
 
     def separations(self, window: int, sums: Array) -> Separations:
         grid, (lean_rate, swing_rate) = self.seen.grid, self.regime.turning
-        pairs = of_window(sums, window).astype(np.float32)
-        per_mm = (np.exp(-self.curves[window, :, STRETCH]) / self.widths)[:, None].astype(np.float32)
-        along = grid.elevation_basis.astype(np.float32) @ pairs * per_mm
-        lean = (lean_rate * grid.lean_basis).astype(np.float32) @ pairs
-        turning = np.stack([lean, swing_rate * of_window(self.seen.swing, window)], axis=1) ** 2
-        return Separations(along, turning, along * along + self.gains.astype(np.float32) @ turning, per_mm)
+        per_mm = np.exp(-self.curves[window, :, STRETCH]) / self.widths
+        # A wider beam spans more of the carrier's phase when it leans.
+        per_radian = lean_rate * self.widths / self.widths.mean()
+        bases = np.stack(
+            [grid.elevation_basis.T * per_mm, grid.lean_basis.T * per_radian], dtype=np.float32
+        ).T
+        moves = bases.swapaxes(1, 2) @ of_window(sums, window).astype(np.float32)
+        along, gains = moves[:, 0].copy(), self.gains.astype(np.float32)
+        turning = np.stack([moves[:, 1], swing_rate * of_window(self.seen.swing, window)], axis=1) ** 2
+        moves[:, 1] *= gains[0]
+        return Separations(along, turning, along * along + gains @ turning, bases @ moves)
 
     def presence(self, window: int) -> Array:
         """`[patch, pair]`: 1 for a measurement full of echoes, down to 0 for none."""
         echo = np.repeat(np.minimum(of_window(self.seen.echo, window), 1), len(self.seen.lags), axis=1)
         return np.isfinite(of_window(self.seen.correlation, window)) * echo * echo
 
-    def _add_window(
-        self, system: PairSystem, window: int, sums: Array, select: bool
-    ) -> tuple[Array, Array, Array]:
-        """Add a window's equations. Returns its curves' own change, and how they follow the steps and gains."""
-        basis = self.seen.grid.elevation_basis
+    def _add_window(self, system: PairSystem, window: int, sums: Array, select: bool) -> tuple[Array, ...]:
+        """Add a window's equations. Returns its curves' change, and how that follows the steps and gains."""
         top, floor, _ = self.curves[window].T[..., None].astype(np.float32)
-        along, turning, squared, per_mm = self.separations(window, sums)
+        along, turning, squared, slopes = self.separations(window, sums)
         shape, fall = falloff(squared, self.regime.tail)
         fall *= top - floor
         misfit, weights = self._weigh(window, floor + (top - floor) * shape, floor, select)
-        by_distance = -fall * along * per_mm
+        # The model's derivatives, each `[patch, parameter, pair]`
+        by_step, by_gain = -fall[:, None] * slopes, -0.5 * fall[:, None] * turning
         by_curve = np.stack([shape, 1 - shape, fall * along * along], axis=1)
-        by_gain = -0.5 * fall[:, None] * turning
 
-        weighted = by_curve * weights[:, None]
-        prior = np.array(self.regime.freedom) ** -2
-        covariance = np.linalg.inv(weighted @ by_curve.swapaxes(1, 2) + np.diag(prior))
-        pull = (weighted @ misfit[..., None])[..., 0] + prior * (self.expected[window] - self.curves[window])
-        own = (covariance @ pull[..., None])[..., 0]
-        to_gains = covariance @ (weighted @ by_gain.swapaxes(1, 2))
-        spans = system.spans[: misfit.shape[1]].astype(np.float32)
-        shared = ((weighted * by_distance[:, None]).reshape(-1, len(spans)) @ spans).reshape(
-            len(basis), 3, -1
-        )
-        to_steps = covariance @ shared
+        weighted, prior = by_curve * weights[:, None], np.array(self.regime.freedom) ** -2
+        covariance = np.linalg.inv(weighted @ by_curve.mT + np.diag(prior))
         self.influence[window] = np.maximum(1 / covariance[:, STRETCH, STRETCH] - prior[STRETCH], 0)
+        targets = np.concatenate([misfit[:, None], by_gain], axis=1)
+        pulls = weighted @ targets.mT
+        pulls[..., 0] += prior * (self.expected[window] - self.curves[window])
+        followers = (covariance @ pulls).astype(np.float32)
+        spans = system.spans[: misfit.shape[1]].astype(np.float32)
+        shared = (weighted[:, :, None] * by_step[:, None]).reshape(-1, len(spans)) @ spans
+        shared = shared.reshape(len(misfit), 3, 3, -1).mT.reshape(len(misfit), 3, -1).astype(float)
+        to_steps = covariance @ shared
 
-        # What is left of the misfit and of the gains' effects once the curves have followed them.
-        followers = np.concatenate([own[..., None], to_gains], axis=2).swapaxes(1, 2).astype(np.float32)
-        left = np.concatenate([misfit[:, None], by_gain], axis=1) - followers @ by_curve
-        left *= weights[:, None]
-        outer = (basis[:, :, None] * basis[:, None]).reshape(-1, 9)
-        pulls = np.tensordot(left * by_distance[:, None], basis, axes=(0, 0)).transpose(1, 2, 0)
-        matrix, right = system.window_equations((weights * by_distance**2).T @ outer, pulls)
-        direct, through_curves = (
-            (part[..., None] * basis[:, None, None]).reshape(-1, len(matrix)) for part in (shared, to_steps)
+        # What is left of the misfit and of the gains' effects once the curves have followed them
+        left = (targets - followers.mT @ by_curve) * weights[:, None]
+        by_pair = by_step.T.astype(float)
+        matrix, right = system.window_equations(
+            (by_pair * weights.T[:, None]) @ by_pair.mT, by_pair @ left.T.mT
         )
-        system.add_window(window * WINDOW, matrix - direct.T @ through_curves, right)
-        on_gains = (by_gain @ left.swapaxes(1, 2)).sum(axis=0)
+        system.add_window(window * WINDOW, matrix - np.tensordot(shared, to_steps, ([0, 1], [0, 1])), right)
+        on_gains = (by_gain @ left.mT).sum(axis=0)
         system.add_extras(on_gains[:, 1:], on_gains[:, 0])
-        return own, to_steps, to_gains
+        return followers[..., 0], to_steps, followers[..., 1:]
 
     def _weigh(self, window: int, model: Array, floor: Array, select: bool) -> tuple[Array, Array]:
-        """Misfits and weights. A patch that fits badly counts less as a whole, and its outliers not at all."""
+        """Misfits and weights. A patch that fits badly counts less, and its outliers not at all."""
         misfit, present = (
             np.nan_to_num(of_window(self.seen.correlation, window) - model),
             self.presence(window),

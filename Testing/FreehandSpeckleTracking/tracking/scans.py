@@ -1,0 +1,41 @@
+"""Small simulated scans, and how wrong a trajectory is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from FreehandSpeckleTrackingLib.simulation import Layer, Probe, Tissue, simulate
+from Testing.Benchmarks.tracking_scores import score
+
+PROBE = Probe(shape=(160, 176), noise=0.05)
+TISSUE = Tissue(sparse_share=0.4, texture=3, layers=(Layer(5, specular=4), Layer(14, slope=(0.04, 0.02))))
+
+
+def scan(path, seed=5, **scanner):
+    return simulate(replace(PROBE, **scanner), TISSUE, path, seed=seed)
+
+
+def with_frames(sweep, which, frames):
+    changed = sweep.frames.copy()
+    changed[which] = frames
+    return replace(sweep, frames=changed)
+
+
+def selected(sweep, frames, *, timed=False):
+    return replace(
+        sweep,
+        frames=sweep.frames[frames],
+        poses=sweep.poses[frames],
+        times=sweep.times[frames] if timed else None,
+    )
+
+
+def assert_close_and_honest(path, sweep, drift=0.06):
+    result = score(path, sweep.poses)
+    assert result.drift < drift
+    assert result.mahalanobis < 3.5
+    assert path.verdict.reliable, path.verdict.reasons
+
+
+def advance(path):
+    return np.diff(path.profile()["displacement"][0])
