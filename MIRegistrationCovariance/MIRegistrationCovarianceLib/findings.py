@@ -4,7 +4,7 @@ import numpy as np
 
 from ImagePoseLib.rigid import RADIUS_95, rotation_vector
 from ImagePoseLib.verdict import Verdict
-from MIRegistrationCovarianceLib.candidates import RIVAL_SHARE, Candidate, separation
+from MIRegistrationCovarianceLib.evidence import RIVAL_SHARE, Candidate, separation
 from MIRegistrationCovarianceLib.looseness import name_motions, uncertain_motions
 from MIRegistrationCovarianceLib.motion import Pose
 from MIRegistrationCovarianceLib.objective import Fit

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.rigid import cross_matrix, rigid_matrix
+from ImagePoseLib.rigid import cross_matrix, rigid_matrix, transform_points
 
 SCALE_LIMITS = (2 / 3, 3 / 2)
 _TURNS = cross_matrix(np.eye(3))
@@ -33,7 +33,13 @@ class Pose:
         return np.linalg.norm(self.moving_to_fixed[:3, :3], axis=0)
 
     def placed(self, anchor_to_other: Array) -> "Pose":
-        matrix = np.linalg.inv(anchor_to_other) if self.anchor_is_fixed else anchor_to_other
+        """The pose with these scales that is nearest to a matrix and takes the pivot to the same place."""
+        matrix = np.linalg.inv(anchor_to_other) if self.anchor_is_fixed else anchor_to_other.copy()
+        source = transform_points(anchor_to_other, self.pivot) if self.anchor_is_fixed else self.pivot
+        left, _, right = np.linalg.svd(matrix[:3, :3])
+        linear = left @ right * self.scales
+        matrix[:3, 3] += (matrix[:3, :3] - linear) @ source
+        matrix[:3, :3] = linear
         return replace(self, moving_to_fixed=matrix)
 
     def generators(self, dof: int) -> Array:

@@ -46,6 +46,17 @@ class Search:
         in_view = self._placed(self._likely, other + self._likely @ (self._points.mean(axis=1) - anchor))
         return self._thin(np.concatenate([poses, in_view]), progress)
 
+    def around(self, pose: Array) -> tuple[Array, Array]:
+        """From slides and quarter turns of a good pose: look-alikes in repeating or symmetric anatomy."""
+        axes, turn = _proper_axes(self._pair.coarse[0].to_ras), pose[:3, :3]
+        slides = np.kron([[-6], [-4], [-2.5], [2.5], [4], [6]], (turn @ axes).T) * self._pair.coarse_blur
+        turns = np.concatenate([turn @ axes @ _QUARTER_TURNS @ axes.T, np.tile(turn, (len(slides), 1, 1))])
+        offsets = np.concatenate([np.zeros((len(_QUARTER_TURNS), 3)), slides])
+        poses = self._placed(turns, transform_points(pose, self._points.mean(axis=1)) + offsets)
+        poses, merits = self._swarms[1].climb(poses, 1.2 * self._pair.coarse_blur, 9)
+        kept = self._best_distinct(poses, merits, len(poses), 1.5 * self._pair.coarse_blur)
+        return poses[kept], merits[kept]
+
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
         middle, axes = self._other_points.mean(axis=1), _proper_axes(self._pair.coarse[1].to_ras)

@@ -1,5 +1,7 @@
 """Each way of failing is said, with its reason."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -8,7 +10,7 @@ from ImagePoseLib import Volume
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib import register
 from Testing.MIRegistrationCovariance.heads import error_of, full_pair, said, small_pair, with_array
-from Testing.MIRegistrationCovariance.truth import cropped, moved, real_pair
+from Testing.MIRegistrationCovariance.truth import cropped, moved, random_motion, real_pair
 
 HALF_TURN = rigid_matrix((0, 0, 0), (0, 0, np.pi))
 
@@ -92,3 +94,36 @@ def test_with_the_search_off_a_wrong_optimum_is_kept_but_not_trusted():
     result = register(fixed, moving, initial=HALF_TURN @ truth, search=False)
     assert error_of(result) > 50
     assert "fits better. Turn the search on" in said(result)
+
+
+def test_anatomy_that_repeats_has_a_rival_one_period_away():
+    fixed = small_pair()[0]
+    first, second = scanned_twice(np.tile(fixed.array[24:32], (7, 1, 1)), fixed)
+    result = register(first, cropped(second, np.s_[16:40, :, :]))
+    assert error_of(result, np.eye(4)) < 0.3
+    assert re.search("rival optimum, (24|48) mm and 0° away", said(result))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_features_decide_between_the_ends_of_a_symmetric_outline(seed):
+    def ellipsoids(i, j, k):
+        def inside(centre, radii):
+            return (
+                sum(
+                    ((axis - at) / radius) ** 2
+                    for axis, at, radius in zip((i, j, k), centre, radii, strict=True)
+                )
+                < 1
+            )
+
+        return (
+            inside((0, 0, 0), (17, 21, 14))
+            + 0.5 * inside((6, 5, 2), (4, 6, 3))
+            - 0.5 * inside((-7, -6, -4), (5, 3, 4))
+        )
+
+    fixed, moving = shape(ellipsoids)
+    motion = random_motion(np.random.default_rng(seed), moving.centre, 100)
+    result = register(fixed, moved(moving, motion))
+    assert error_of(result, np.linalg.inv(motion)) < 0.5
+    assert result.verdict.reliable

@@ -104,6 +104,15 @@ def test_a_start_is_used_when_the_search_is_off():
     assert error_of(result, truth @ np.linalg.inv(flip)) < 0.2
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_wrong_start_that_scales_leaves_no_shear(swapped):
+    fixed, moving, truth = small_pair()
+    if swapped:
+        fixed, moving, truth = moving, fixed, np.linalg.inv(truth)
+    start = rigid_matrix((0, 0, 0), (1, 2, 0)) @ np.diag([1.1, 0.9, 1, 1])
+    assert error_of(register(fixed, moving, dof=9, initial=start), truth) < 0.3
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -1,0 +1,87 @@
+"""How much the images say in favour of one local optimum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.interpolation import map_points
+from MIRegistrationCovarianceLib.motion import Pose
+from MIRegistrationCovarianceLib.objective import Fit, read
+from MIRegistrationCovarianceLib.pair import Pair
+from MIRegistrationCovarianceLib.parameters import rms_distance
+
+RIVAL_SHARE = 0.8  # of the winner's evidence
+_BLOCK = 5  # voxels along the edge of a block in which two optima are compared
+_CLOSE_AGREEMENT = 0.6
+_TELLING_GAIN = 0.4  # nats a point
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    fit: Fit
+    agreement: float  # of all edges
+    detail: float  # agreement away from the strong outlines, which look-alikes match too
+    overlap: float
+    near_start: bool
+
+    @property
+    def match(self) -> float:
+        return self.fit.information * (max(self.detail, 0) + 0.15 * max(self.agreement, 0.01))
+
+    @property
+    def evidence(self) -> float:
+        return self.match * np.sqrt(self.overlap)
+
+    def refutes(self, other: "Candidate") -> bool:
+        """Whether `other` clearly fails in a few places and is clearly better in none.
+
+        This tells the ends of a nearly symmetric object apart, though both fit most of it.
+        """
+        (ours, our_counts), (theirs, their_counts) = self._by_block, other._by_block
+        shared = np.minimum(our_counts, their_counts) >= 6
+        if self.agreement < _CLOSE_AGREEMENT or shared.sum() < 30 or self.overlap < 0.8 * other.overlap:
+            return False
+        gains = np.sort((ours - theirs)[shared])
+        gains -= np.median(gains)
+        return bool(gains[-3] > max(_TELLING_GAIN, -3 * gains[1]))
+
+    @cached_property
+    def _by_block(self) -> tuple[Array, Array]:
+        """The mean pointwise information in blocks of the anchor, and their numbers of points."""
+        grid, histogram = self.fit.objective.anchor, self.fit.histogram
+        cells = map_points(grid.from_ras, self.fit.objective.samples.points).astype(np.intp) // _BLOCK
+        shape = grid.size // _BLOCK + 1
+        labels = np.ravel_multi_index(tuple(cells), shape, mode="clip")
+        counts = np.bincount(labels, minlength=shape.prod())
+        sums = np.bincount(labels, histogram.pointwise.take(histogram.places), len(counts))
+        return sums / np.maximum(counts, 1), counts
+
+
+def separation(pair: Pair, first: Pose, second: Pose) -> float:
+    """RMS mm between where two poses put the anchor."""
+    points = pair.middle_samples.points.T[::16]
+    return float(rms_distance(first.anchor_to_other, second.anchor_to_other, points))
+
+
+def assess(pair: Pair, fit: Fit, start: Pose) -> Candidate:
+    gradients = np.array(fit.gradients_in_anchor_space(), float)
+    coarse = read(pair.coarse[0], np.eye(4), fit.objective.samples.points)[1]
+    outline = np.square(coarse / pair.coarse[0].spacing[:, None]).sum(axis=0)
+    squares = np.square(gradients).sum(axis=1, keepdims=True)
+    strong, faint = (
+        gradients / np.sqrt(squares + floor * squares.mean(axis=2, keepdims=True) + 1e-20)
+        for floor in (0.03, 0.003)
+    )
+    detail = _alignment(*faint[:, :, outline <= np.median(outline)])
+    near_start = separation(pair, fit.pose, start) < 3 * pair.coarse_blur
+    return Candidate(fit, _alignment(*strong), detail, pair.overlap(fit.pose), near_start)
+
+
+def _alignment(first: Array, second: Array) -> float:
+    """The weighted mean cos² between (3, n) vectors, scaled to be 0 for a chance pairing and at most 1."""
+    moments = first @ first.T, second @ second.T
+    most = np.square(first).sum(axis=0) @ np.square(second).sum(axis=0) + 1e-20
+    chance = np.vdot(*moments) / (np.trace(moments[0]) * np.trace(moments[1]) + 1e-20)
+    return float((np.square((first * second).sum(axis=0)).sum() / most - chance) / (1 - chance + 1e-6))
