@@ -109,7 +109,7 @@ def measure(
     starts = range(0, count, _FRAMES_AT_ONCE)
     for done, _ in enumerate(thread_map(measure_block, starts), 1):
         stage(progress)(done / len(starts), "Correlating patches")
-    blind = np.isnan(features).any(axis=2)
+    blind = np.isnan(features.sum(axis=2))
     for row, lag in enumerate(lags):
         correlations[row, :-lag][blind[:-lag] | blind[lag:]] = np.nan
     reached = max(np.flatnonzero(np.isfinite(correlations).any(axis=(1, 2))), default=0)
@@ -119,4 +119,4 @@ def measure(
 def _under_colour(grid: PatchGrid, overlay: Array | None) -> Array:
     if overlay is None:
         return np.zeros(len(grid), bool)
-    return grid.cut(grid.region.rectify(overlay)).any(axis=(1, 2))
+    return grid.cut(grid.region.rectify(overlay)).max(axis=(1, 2)) > 0

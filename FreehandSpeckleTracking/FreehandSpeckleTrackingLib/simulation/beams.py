@@ -65,7 +65,7 @@ class Beamformer:
     def _deposit(self, pose: Array) -> Array:
         probe, (rows, columns) = self._probe, self._padded
         scatterers = self._scatterers.near(pose, self._margin)
-        to_frame = np.float32(np.linalg.inv(pose)[:3])
+        to_frame = np.linalg.inv(pose)[:3].astype(np.float32)
         grid = np.zeros(rows * columns, np.complex64)
         for start in range(0, scatterers.shape[1], _BLOCK):
             block = scatterers[:, start : start + _BLOCK]
@@ -102,7 +102,7 @@ class Beamformer:
         probe, power = self._probe, self._probe.elevational_exponent
         thickness = 2 * math.gamma(1 + 1 / power) * probe.elevational_width_at(self.depths)
         area = np.pi * probe.axial_width * probe.lateral_width_at(self.depths)
-        return np.float32((area * thickness)[:, None] ** -0.5)
+        return ((area * thickness)[:, None] ** -0.5).astype(np.float32)
 
     def _white_noise(self, shape: tuple[int, ...]) -> Array:
         return (self._rng.standard_normal((*shape, 2), np.float32) * 0.5**0.5).view(np.complex64)[..., 0]
@@ -115,7 +115,7 @@ class Beamformer:
         loss = np.zeros(self._shape, np.float32)
         for inclusion in self._tissue.inclusions:
             if inclusion.attenuation:
-                entry, length = np.float32(inclusion.crossing(starts, directions))
+                entry, length = np.array(inclusion.crossing(starts, directions), np.float32)
                 loss += inclusion.attenuation * np.clip(np.float32(self.depths[:, None]) - entry, 0, length)
         passed = np.exp(np.minimum(loss, 120) * (-math.log(10) / 20))
         # A beam's width softens a shadow's edge.
@@ -154,4 +154,4 @@ def _transfer(length: int, widths: Array) -> Array:
     """Spectra of Gaussians of height 1, less the blur (variance 1/6) of sharing between grid nodes."""
     frequency, width = 2 * np.pi * fft.fftfreq(length), widths[:, None]
     exponent = -0.5 * (width**2 - 1 / 6) * frequency**2
-    return np.complex64(np.sqrt(2 * np.pi) * width * np.exp(exponent) * (exponent.real > -20))
+    return (np.sqrt(2 * np.pi) * width * np.exp(exponent) * (exponent.real > -20)).astype(np.complex64)

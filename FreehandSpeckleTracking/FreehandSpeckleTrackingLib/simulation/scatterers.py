@@ -89,13 +89,18 @@ class Scatterers:
             gain += (layer.echo - 1) * np.exp(-0.5 * np.minimum(offset * offset, 50))
         if self._texture is not None:
             # The shear keeps the table from repeating along any axis that a probe follows.
-            u, v, w = points * (_TEXTURE_CELLS_PER_LENGTH / np.float32(self._tissue.texture_size))[:, None]
+            u, v, w = (
+                points
+                * (_TEXTURE_CELLS_PER_LENGTH / np.array(self._tissue.texture_size, np.float32))[:, None]
+            )
             cells = np.floor([u + 0.13 * w, v + 0.07 * w + 0.11 * u, w]).astype(np.int32) & (
                 _TEXTURE_CELLS - 1
             )
             gain *= self._texture[tuple(cells)]
         for inclusion in self._tissue.inclusions:
-            ball = np.float32(inclusion.to_unit_ball) @ (points - np.float32(inclusion.centre)[:, None])
+            ball = inclusion.to_unit_ball.astype(np.float32) @ (
+                points - np.array([inclusion.centre], np.float32).T
+            )
             outside = (np.sqrt((ball * ball).sum(0)) - 1) * min(inclusion.radii)
             gain[outside <= _WALL_THICKNESS] *= inclusion.wall
             gain[outside <= 0] = inclusion.echo
