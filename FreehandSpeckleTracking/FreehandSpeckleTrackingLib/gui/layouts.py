@@ -18,6 +18,8 @@ class LayoutSwitch:
 
     def use(self, layout: int) -> None:
         manager = slicer.app.layoutManager()
+        if manager.layout == layout:
+            return
         if manager.layout not in _OURS:
             self._usual = manager.layout
         manager.setLayout(layout)
