@@ -83,8 +83,9 @@ def prepare_for_pictures():
 
 def capture(path, widget=None):
     """Save a picture of the main window, or of one widget."""
-    settle(0.3)
-    slicer.util.forceRenderAllViews()
+    for _ in range(8):  # a change of size climbs one level of the layouts in each turn of the event loop
+        settle()
+        slicer.util.forceRenderAllViews()
     assert (widget or slicer.util.mainWindow()).grab().save(str(path), "PNG", 0)  # 0 compresses most
 
 

@@ -13,6 +13,7 @@ import slicer
 def launch():
     sys.argv = os.environ["IMAGEPOSE_SCRIPT"].split("\n")
     sys.path.append(str(Path(LAUNCHER).resolve().parents[2]))  # last, so that an archive's modules win
+    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     code = 0
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")

@@ -30,6 +30,7 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         parameters = self.getParameterNode()
         parameters.fixedVolume, parameters.movingVolume = fixed, moving
         if slicer.app.layoutManager():
+            slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
             slicer.util.setSliceViewerLayers(fixed, moving, foregroundOpacity=0.5, fit=True)
         return fixed, moving
 

@@ -61,10 +61,9 @@ def _setLayers(logic: Any, background: Any, foreground: Any) -> None:
     composite = logic.GetSliceCompositeNode()
     # Colour legends follow a change of layer only if it comes as an interaction.
     logic.StartSliceCompositeNodeInteraction(composite.BackgroundVolumeFlag | composite.ForegroundVolumeFlag)
-    modifying = composite.StartModify()
-    composite.SetBackgroundVolumeID(background and background.GetID())
-    composite.SetForegroundVolumeID(foreground and foreground.GetID())
-    composite.EndModify(modifying)
+    with slicer.util.RenderBlocker(), slicer.util.NodeModify(composite):
+        composite.SetBackgroundVolumeID(background and background.GetID())
+        composite.SetForegroundVolumeID(foreground and foreground.GetID())
     logic.EndSliceCompositeNodeInteraction()
 
 
