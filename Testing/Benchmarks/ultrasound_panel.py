@@ -14,10 +14,10 @@ import slicer
 
 from FreehandSpeckleTrackingLib import calibrate, compound, read_sweep, scene, track
 from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
-from FreehandSpeckleTrackingLib.gui.layouts import RESULT_LAYOUT
+from FreehandSpeckleTrackingLib.gui.layouts import RESULT_LAYOUT, makingViews
 from FreehandSpeckleTrackingLib.gui.logic import SweepLogic
 from FreehandSpeckleTrackingLib.simulation import Probe, Tissue, freehand_path, simulate, stage_path
-from Testing.Application.driving import open_panel, wait_until
+from Testing.Application.driving import open_panel, settle, wait_until
 from Testing.Application.ultrasound_case import MODULE, pick, rest
 from Testing.Benchmarks.panel_timing import best, peak_megabytes, timed
 
@@ -34,6 +34,12 @@ def report(name, size, repeats, library, logic, start):
     pressed, stall = best(by_panel, repeats)
     cells = f"{base:.2f} | {scripted - base:+.2f} | {pressed - base:+.2f} | {stall:.2f}"
     print(f"| {name} | {size} | {cells} | {peak_megabytes(logic):.0f} |", flush=True)
+
+
+def make_views():
+    for _view in makingViews():
+        settle(0)
+    panel.layoutSwitch.use(RESULT_LAYOUT)
 
 
 def measure(folder, count, shape, repeats):
@@ -94,7 +100,6 @@ if __name__ == "__main__":
         panel = open_panel(MODULE).ready()
         print("| Work | Frames | Library (s) | Logic adds | Panel adds | Longest stall (s) | Arrays (MB) |")
         print("|---|---|---|---|---|---|---|")
-        first = timed(lambda: panel.layoutSwitch.use(RESULT_LAYOUT))[1]
-        print(f"| Make the views, once | | | | {first:+.2f} | {first:.2f} | |")
+        print("| Make the views, once | | | | {:+.2f} | {:.2f} | |".format(*timed(make_views)))
         for size in SIZES:
             measure(Path(folder), *size)

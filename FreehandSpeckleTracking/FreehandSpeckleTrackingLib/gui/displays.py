@@ -58,10 +58,11 @@ class DisplaysSection:
             show_outlines(volume, chosen and current is not None and panel.parameters.showOutlines, view)
             if (display := rendering.renderingOf(volume)) is not None and not self._showing.running:
                 display.SetVisibility(chosen and panel.parameters.showRendering)
-        if self.playback.node is not None:
+        if all(one.node for one in (self.playback, *self.slices)) and rendering.threeDView():
             self._refreshViews(stored, current)
 
     def _layingOut(self) -> Generator[None, None, None]:
+        yield from layouts.makingViews()
         result = self._panel.outcome.current
         if result is None:
             return

@@ -1,5 +1,7 @@
 """The module's layouts. Their views are its own, so the usual ones keep their patient's R, A and S."""
 
+from collections.abc import Generator, Sequence
+
 import qt
 import slicer
 
@@ -8,6 +10,16 @@ from ImagePoseLib.gui.views import addLayout
 FRAMES_LAYOUT, RESULT_LAYOUT, CALIBRATION_LAYOUT = _OURS = 7310, 7311, 7312
 INPUT_VIEW, PLAYBACK_VIEW, THREE_D_VIEW, PLOT_VIEW = "SweepInput", "SweepPlayback", "Sweep3D", "SweepPlot"
 SLICE_VIEWS = ("SweepAcross", "SweepAlong", "SweepTop")
+# Class, label, colour and group. A frame view has a group to itself, or jumping would take it off its frame.
+_VIEWS = {
+    INPUT_VIEW: ("vtkMRMLSliceNode", "F", "#8C8C8C", 7310),
+    PLAYBACK_VIEW: ("vtkMRMLSliceNode", "F", "#8C8C8C", 7311),
+    SLICE_VIEWS[0]: ("vtkMRMLSliceNode", "R", "#F34A33", 0),
+    SLICE_VIEWS[1]: ("vtkMRMLSliceNode", "Y", "#EDD54C", 0),
+    SLICE_VIEWS[2]: ("vtkMRMLSliceNode", "G", "#6EB04B", 0),
+    THREE_D_VIEW: ("vtkMRMLViewNode", "3D", "#7483E9", 0),
+    PLOT_VIEW: ("vtkMRMLPlotViewNode", "P", "#1BC6CF", 0),
+}
 
 
 class LayoutSwitch:
@@ -39,28 +51,37 @@ class LayoutSwitch:
 
 
 def addLayouts() -> None:
-    # Each frame view has a group to itself, or jumping to a point would take it off its frame.
-    frames = _view("vtkMRMLSliceNode", INPUT_VIEW, "F", "#8C8C8C", 7310)
-    playback = _view("vtkMRMLSliceNode", PLAYBACK_VIEW, "F", "#8C8C8C", 7311)
-    threeD = _view("vtkMRMLViewNode", THREE_D_VIEW, "3D", "#7483E9", 0)
-    plot = _view("vtkMRMLPlotViewNode", PLOT_VIEW, "P", "#1BC6CF", 0)
-    slices = [
-        _view("vtkMRMLSliceNode", tag, label, colour, 0)
-        for tag, label, colour in zip(SLICE_VIEWS, "RYG", ("#F34A33", "#EDD54C", "#6EB04B"), strict=True)
-    ]
-    addLayout(FRAMES_LAYOUT, _rows([frames]))
-    addLayout(CALIBRATION_LAYOUT, _rows([frames, plot]))
-    addLayout(RESULT_LAYOUT, _rows([playback, threeD, plot], slices))
+    addLayout(FRAMES_LAYOUT, _rows([INPUT_VIEW]))
+    addLayout(CALIBRATION_LAYOUT, _rows([INPUT_VIEW, PLOT_VIEW]))
+    addLayout(RESULT_LAYOUT, _rows([PLAYBACK_VIEW, THREE_D_VIEW, PLOT_VIEW], SLICE_VIEWS))
 
 
-def _rows(*rows: list[str]) -> str:
-    items = (f'<item><layout type="horizontal">{"".join(row)}</layout></item>' for row in rows)
+def makingViews() -> Generator[None, None, None]:
+    """A view at each step. A change of layout would make them all at once, and stall the window."""
+    for tag, (className, label, colour, group) in _VIEWS.items():
+        if slicer.mrmlScene.GetSingletonNode(tag, className) is None:
+            node = slicer.mrmlScene.CreateNodeByClass(className)
+            node.UnRegister(None)  # Python holds the only reference now
+            node.SetName(tag)
+            node.SetLayoutName(tag)
+            node.SetLayoutLabel(label)
+            node.SetLayoutColor(
+                qt.QColor(colour).redF(), qt.QColor(colour).greenF(), qt.QColor(colour).blueF()
+            )
+            node.SetViewGroup(group)
+            slicer.mrmlScene.AddNode(node)
+            yield
+
+
+def _rows(*rows: Sequence[str]) -> str:
+    items = (f'<item><layout type="horizontal">{"".join(map(_view, row))}</layout></item>' for row in rows)
     return f'<layout type="vertical">{"".join(items)}</layout>'
 
 
-def _view(className: str, tag: str, label: str, colour: str, group: int) -> str:
-    properties = {"viewlabel": label, "viewcolor": colour, "viewgroup": group}
-    inner = (
-        f'<property name="{name}" action="default">{value}</property>' for name, value in properties.items()
+def _view(tag: str) -> str:
+    className, *values = _VIEWS[tag]
+    properties = zip(("viewlabel", "viewcolor", "viewgroup"), values, strict=True)
+    inner = "".join(
+        f'<property name="{name}" action="default">{value}</property>' for name, value in properties
     )
-    return f'<item><view class="{className}" singletontag="{tag}">{"".join(inner)}</view></item>'
+    return f'<item><view class="{className}" singletontag="{tag}">{inner}</view></item>'
