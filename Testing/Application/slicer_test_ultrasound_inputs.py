@@ -176,3 +176,5 @@ class Calibrations(UltrasoundCase):
         pick(self.ui.directionComboBox, "Into")
         low, high = self.logic.result(self.reconstruct()).length.interval
         self.assertTrue(low < 37 < high, (low, high))
+        rough = (high - low) / (high + low) > 0.2
+        self.assert_verdict(*(("warning", "Rough") if rough else ("good", "Reliable")))

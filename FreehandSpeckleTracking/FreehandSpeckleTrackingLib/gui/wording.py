@@ -19,7 +19,8 @@ def showVerdict(box: MessageBox, result: Reconstruction) -> None:
     details = [error.format(error=np.nanmax(path.frame_error))]
     if not path.placed.all():
         first, last = result.frames[path.placed][[0, -1]]
-        details.append(_("The volume holds only frames {first} to {last}.").format(first=first, last=last))
+        part = _("The volume holds only frames {first} to {last}; choose those to have them judged alone.")
+        details.append(part.format(first=first, last=last))
     unoriented = _("Not patient-oriented: give the probe's placement to turn it to the patient.")
     details = [" ".join(details), result.orientation if result.placement else unoriented]
     if not path.verdict.reliable:
@@ -28,7 +29,7 @@ def showVerdict(box: MessageBox, result: Reconstruction) -> None:
         box.showVerdict(path.verdict, _("Reliable: {size}").format(size=size), details)
     else:
         advice = _(
-            "Volumes, and lengths along the sweep, may be off by {share:.0%}. To do better, sweep slowly "
-            "and without pausing, or measure the sweep with a ruler and calibrate from its length."
-        ).format(share=margin / length)
-        box.show("warning", _("Rough: {size}").format(size=size), [advice, *details, *path.verdict.notes])
+            "To do better, sweep slowly and without pausing, or measure the sweep with a ruler and "
+            "calibrate from its length."
+        )
+        box.show("warning", _("Rough: {size}").format(size=size), [*path.verdict.notes, advice, *details])
