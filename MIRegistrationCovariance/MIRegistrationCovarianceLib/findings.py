@@ -101,7 +101,8 @@ def _is_rival(pair: Pair, other: Candidate, winner: Candidate) -> bool:
         return other.evidence > RIVAL_SHARE * winner.evidence
     # With little detail in its favour, a winner needs a longer lead. A plain phantom has outlines instead.
     support = max(winner.detail, winner.agreement - 0.45)
-    return other.evidence > np.interp(support, (_LEAST_DETAIL, 0.15), (0.55, RIVAL_SHARE)) * winner.evidence
+    share = float(np.interp(support, (_LEAST_DETAIL, 0.15), (0.55, RIVAL_SHARE)))
+    return other.evidence > share * winner.evidence
 
 
 def _turn(first: Pose, second: Pose) -> float:
