@@ -23,6 +23,8 @@ help:
 demo: $(VENV)/has-demo
 	$(BIN)/python -m Examples.demo demo-output
 
+# On a busy machine, OpenBLAS's idle threads spin and take the cores from the tests.
+test: export OPENBLAS_NUM_THREADS ?= 1
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest $(ARGS)
 
