@@ -40,6 +40,14 @@ def split_bands(images: Array) -> tuple[Array, Array]:
     return detail, coarse[:, 1::2, 1::2] / 16
 
 
+def feather(cells: Array) -> Array:
+    """A value for each column from one for each cell, with no hard edge to pass for sharp speckle."""
+    columns = np.pad(cells, ((0, 0), (0, 0), (1, 1)), mode="edge").repeat(CELL, axis=2)
+    for hop in (1, 1, 2, 4):
+        columns = columns[..., hop:] + columns[..., :-hop]
+    return columns / 16
+
+
 def _binomial(images: Array, hop: int) -> Array:
     """Weights 1, 2, 1, `hop` pixels apart along both axes, where they all fit."""
     for _ in range(2):

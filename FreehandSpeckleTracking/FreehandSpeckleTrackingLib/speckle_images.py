@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.band_pass import CELL, bin_pixels, blur, split_bands
+from FreehandSpeckleTrackingLib.band_pass import CELL, bin_pixels, blur, feather, split_bands
 from FreehandSpeckleTrackingLib.patches import BORDER, PatchGrid
 from FreehandSpeckleTrackingLib.region import Region
 from FreehandSpeckleTrackingLib.sweep import Sweep
@@ -97,7 +97,7 @@ def _clear_cells(unusable: Array, binning: tuple[int, int]) -> Array:
     """The cells that the filter can fill without feeling an unusable beam-space pixel."""
     touched = bin_pixels(unusable, binning) > 0
     touched = np.pad(touched, [(0, -size % CELL) for size in touched.shape], mode="edge")
-    return ~ndimage.maximum_filter(bin_pixels(touched, (CELL, CELL)) > 0, 3)
+    return ~ndimage.maximum_filter(bin_pixels(touched, (CELL, CELL)) > 0, (3, 5))
 
 
 def _even_texture(echoes: Array, usable: Array, black: float, tissue: float) -> Array:
@@ -106,5 +106,5 @@ def _even_texture(echoes: Array, usable: Array, black: float, tissue: float) -> 
     echo = np.clip(((brightness - black) / max(tissue - black, 1e-20) - _DARK) / (_BRIGHT - _DARK), 0, 1)
     # A floor under the energy keeps faint noise faint.
     gain = CONTRAST * echo * usable / np.sqrt(energy + 0.15 * energy.mean(axis=(1, 2), keepdims=True) + 1e-30)
-    even = detail.reshape(len(detail), -1, CELL, detail.shape[2]) * gain.repeat(CELL, axis=2)[:, :, None]
+    even = detail.reshape(len(detail), -1, CELL, detail.shape[2]) * feather(gain)[:, :, None]
     return np.clip(even, -127, 127, out=even).reshape(detail.shape)[:, : echoes.shape[1], : echoes.shape[2]]

@@ -17,6 +17,7 @@ from FreehandSpeckleTrackingLib.joint.judging import (
 from FreehandSpeckleTrackingLib.joint.model import JointModel
 from FreehandSpeckleTrackingLib.joint.observing import Observations
 from FreehandSpeckleTrackingLib.joint.solver import JointFit
+from FreehandSpeckleTrackingLib.steps import OUT_OF_PLANE
 from FreehandSpeckleTrackingLib.uncertainty import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
@@ -34,7 +35,7 @@ def estimate(
     fit = fit_steps(seen, model.regime, model.widths, model.nominal, leanings, progress)
     doubt, reasons = judge_directions(fit, leanings)
     reasons += judge_pictures(fit) + _judge_averaging(course, model)
-    hardship = np.full(6, difficulty(fit))
+    hardship = difficulty(fit)
     shrinkage = _steady(fit, error_sources(model, fit.steps[:, 0], hardship)) if model.regime.speckle else 1.0
     hardship = np.hypot(hardship, turning_difficulty(fit))
     key = np.searchsorted(seen.keys, np.arange(len(course.pace)), "right") - 1
@@ -44,7 +45,10 @@ def estimate(
     gain, exponent = model.response
     steps *= gain * speeds(course, steps[:, 0])[:, None] ** exponent
     scatter, *lasting = error_sources(model, steps[:, 0], hardship)
-    sources = [scatter, *(ErrorSource(source.deviation * shrinkage, source.length) for source in lasting)]
+    sources = [
+        scatter,
+        *(_at_the_pivot(fit, source.deviation * shrinkage, source.length) for source in lasting),
+    ]
     sources += [
         ErrorSource(np.outer(2 * np.sqrt(doubt[key]) * steps[:, 0], _ADVANCE), TISSUE_LENGTH),
         ErrorSource(
@@ -66,13 +70,27 @@ def _steady(fit: JointFit, sources: list[ErrorSource]) -> Array:
     Returns the factors by which that shrinks the lasting errors of a step's six parts.
     """
     (scatter, *lasting), shrinkage = sources, np.ones(6)
+    measured = fit.steps @ _centroid(fit)
     for part, column in [(1, 3), (2, 4)]:
         drifts = [(source.deviation[:, column], source.length) for source in lasting]
         fit.steps[:, part], shrinkage[column] = without_drift(
             fit.steps[:, part], np.abs(fit.steps[:, 0]), scatter.deviation[:, column], drifts
         )
+    fit.steps[:, 0] += measured - fit.steps @ _centroid(fit)
     refine(fit, 1, tilt=False, select=True)
     return shrinkage
+
+
+def _centroid(fit: JointFit) -> Array:
+    """How far the middle of the useful patches leaves the plane per unit of (tz, tilt, yaw)."""
+    return np.average(fit.seen.grid.elevation_basis, axis=0, weights=fit.influence.sum(axis=0) + 1e-9)
+
+
+def _at_the_pivot(fit: JointFit, deviation: Array, length: float) -> ErrorSource:
+    """The patches measure the advance of their own centroid, so errors of angle reach the image's middle."""
+    arms = _centroid(fit)
+    deviation[:, 2] = np.copysign(np.linalg.norm(deviation[:, OUT_OF_PLANE] * arms, axis=1), deviation[:, 2])
+    return ErrorSource(deviation, length)
 
 
 def _filled_in(course: Course, model: JointModel) -> float:

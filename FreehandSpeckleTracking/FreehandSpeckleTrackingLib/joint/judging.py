@@ -10,6 +10,7 @@ from ImagePoseLib.arrays import Array
 # The fit for which a speckle regime's errors hold as they stand.
 _USUAL_VARIETY = 0.1  # spread of the tissue adaptation over patches and windows
 _USUAL_INFORMATION = 5000.0  # on the stretch, in a window
+_USUAL_SPREAD = 0.7  # the variance of the useful patches' places, over that of all
 _NOTABLE_TURNING = 0.09  # its share of the decorrelation
 _MOST_ADAPTATION = 0.35  # mean log stretch
 _FASTEST = 1.3  # correlation lengths a step
@@ -17,14 +18,17 @@ _CONTRADICTION = 10.0  # χ² that mirroring the rest of the sweep would gain
 _MOST_DOUBT = 0.08  # share of the travel that is expected to be the wrong way round
 
 
-def difficulty(fit: JointFit) -> float:
-    """The factor on the regime's errors: more for unusual tissue and faint speckle."""
+def difficulty(fit: JointFit) -> Array:
+    """Factors on the regime's six errors: more for unusual tissue, faint speckle and a narrow view."""
     if not fit.regime.speckle:
-        return 1.0
+        return np.ones(6)
     mean, variance = _adaptation(fit)
     variety = (variance + mean**2 / 4) / _USUAL_VARIETY**2
     faintness = _USUAL_INFORMATION / (fit.influence.sum(axis=1).mean() + 1)
-    return float(np.sqrt((variety + faintness) / 2))
+    arms = fit.seen.grid.elevation_basis[:, 1:]
+    spread = np.cov(arms.T, aweights=fit.influence.sum(axis=0) + 1e-9, ddof=0).diagonal()
+    tilt, yaw = np.clip(_USUAL_SPREAD * arms.var(axis=0) / (spread + 1e-9), 1, 20)
+    return np.sqrt((variety + faintness) / 2) * np.array([1, 1, 1, tilt, yaw, 1])
 
 
 def turning_difficulty(fit: JointFit) -> float:

@@ -37,9 +37,9 @@ class JointModel:
         def with_tuples(entries: dict[str, Any]) -> dict[str, Any]:
             return {key: tuple(value) if isinstance(value, list) else value for key, value in entries.items()}
 
-        grid, regime = (
-            PatchGrid(region, **with_tuples(content["grid"])),
-            Regime(**with_tuples(content["regime"])),
-        )
-        arrays = {name: np.array(content[name], dtype=float) for name in ("widths", "nominal", "own_error")}
-        return cls(**with_tuples(content) | arrays | {"grid": grid, "regime": regime})
+        parts = with_tuples(content)
+        parts["grid"] = PatchGrid(region, **with_tuples(content["grid"]))
+        parts["regime"] = Regime(**with_tuples(content["regime"]))
+        for name in ("widths", "nominal", "own_error"):
+            parts[name] = np.array(content[name], dtype=float)
+        return cls(**parts)

@@ -17,11 +17,13 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import transform_points
 
-RULER_ERROR = 0.5  # mm
+_RULER_ERROR = 0.5  # mm
 _UNKNOWN_TURN = np.radians(2.5)  # by which a sweep of measured length may have tilted, unseen
 _LEAST_TRAVEL = 2.0  # correlation lengths
 _PLAUSIBLE_WIDTHS = (0.05, 10.0)  # mm
 _WORST_SCALE_ERROR = 0.2
+_WORST_DISAGREEMENT = 0.6  # between the poses and the pictures, as a share of the travel
+_TRACKABLE_TRAVEL = 8.0  # correlation lengths
 _STRETCHES = 6
 
 
@@ -40,11 +42,18 @@ def model_from_steps(
     leanings = np.clip(steps[:, 2] / np.abs(steps[:, 2]).mean(), -2, 2)
     found = estimate(course, seen, model, leanings, progress).out_of_plane
     usable = ~course.blind & (np.cumsum(tracked)[:-1] > 0) & (np.cumsum(tracked[::-1])[::-1][1:] > 0)
-    response = _response(steps[usable, 2], found[usable, 0], speeds(course, found[:, 0])[usable], regime)
-    found = found * response[0] * speeds(course, found[:, 0])[:, None] ** response[1]
-    # Stretches that disagree with the poses show how the method errs here, and how far their mean may.
+    moved, speed = _in_tens(steps[usable, 2]), speeds(course, found[:, 0])
+    travel = np.abs(moved).sum()
+    gain, exponent = _response(moved, found[usable, 0], speed[usable], regime)
+    found = found * gain * speed[:, None] ** exponent
+    if regime.speckle:  # a short scan gives its widths better than it can be tracked
+        gain **= 1 / (1 + (_TRACKABLE_TRAVEL * np.median(model.widths) / travel) ** 2)
+    found *= np.sign(_in_tens(found[usable, 0]) @ moved)
     misfit = (join_parts(course.in_plane, found) - steps)[usable] / per_millimetre(model)
-    travel = np.abs(steps[usable, 2]).sum()
+    if np.abs(_in_tens(misfit[:, 2])).sum() > _WORST_DISAGREEMENT * travel:
+        raise InputError(
+            "The motion given does not match the pictures. Check that it belongs to these frames."
+        )
     squares = sum(part.sum(axis=0) ** 2 for part in np.array_split(misfit, _STRETCHES))
     own_error = np.sqrt(squares / (1 - 1 / _STRETCHES)) / travel
     looks = np.sqrt(travel / (2 * TISSUE_LENGTH))
@@ -52,18 +61,22 @@ def model_from_steps(
     if not regime.speckle:  # so few stretches can agree by luck
         own_error = local / np.hypot(looks, 1)
     regime = replace(regime, local_error=tuple(local.tolist()))
-    return _finished(replace(model, regime=regime, response=response), travel, own_error)
+    return _finished(replace(model, regime=regime, response=(float(gain), exponent)), travel, own_error)
 
 
-def _response(true: Array, found: Array, speed: Array, regime: Regime) -> tuple[float, float]:
+def _response(moved: Array, found: Array, speed: Array, regime: Regime) -> tuple[float, float]:
     """Averaging blurs a fast sweep's texture, so it seems slower than it is. Speckle needs only a gain."""
-    parts = np.arange(0, len(true), 10)
     fits = []
     for exponent in (0.0,) if regime.speckle else np.linspace(0, 0.8, 9):
-        moved, measured = (np.add.reduceat(values, parts) for values in (true, found * speed**exponent))
+        measured = _in_tens(found * speed**exponent)
         gain = np.abs(moved).sum() / np.abs(measured).sum()
         fits.append((np.square(np.abs(moved) - gain * np.abs(measured)).sum(), float(gain), float(exponent)))
     return min(fits)[1:]
+
+
+def _in_tens(steps: Array) -> Array:
+    """Sums of ten steps, in which a tracker's jitter hardly counts as travel."""
+    return np.add.reduceat(steps, np.arange(0, len(steps), 10))
 
 
 def model_from_length(
@@ -85,7 +98,7 @@ def model_from_length(
             raise InputError(f"The picture slides sideways by more than the length given, {length:g} mm.")
         scale = np.sqrt(length**2 - end[:2] @ end[:2]) / end[2]
         model, steps = replace(model, widths=model.widths * scale), steps * (scale, 1, 1)
-    unknown = np.array([0, 0, RULER_ERROR, _UNKNOWN_TURN, 0, 0]) / per_millimetre(model) / length
+    unknown = np.array([0, 0, _RULER_ERROR, _UNKNOWN_TURN, 0, 0]) / per_millimetre(model) / length
     return _finished(model, length, unknown), steps
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 
 _BRIEF_STEP_COST = 0.5
+_OVERCOUNTING = 2.5  # neighbouring pairs share their errors, so margins overstate the evidence
 _SIGNS = np.array([1, -1, -1])  # of the states: forwards, briefly backwards, backwards for good
 
 
@@ -33,7 +34,7 @@ def weigh_signs(signs: Array, margins: Array, leanings: Array, turn_cost: float)
     own[middle, best[middle] != _SIGNS] = np.inf
     totals = _least_totals(own, links)
     gap = np.abs(totals[:, 0] - totals[:, 1:].min(axis=1))
-    return best, 1 / (1 + np.exp(np.minimum(gap / 2, 50)))
+    return best, 1 / (1 + np.exp(np.minimum(gap / (2 * _OVERCOUNTING), 50)))
 
 
 def _least_totals(own: Array, links: Array) -> Array:

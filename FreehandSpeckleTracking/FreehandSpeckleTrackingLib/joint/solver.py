@@ -94,7 +94,9 @@ class JointFit:
 
     def presence(self, window: int) -> Array:
         """`[patch, pair]`: 1 for a measurement full of echoes, down to 0 for none."""
-        echo = np.repeat(np.minimum(of_window(self.seen.echo, window), 1), len(self.seen.lags), axis=1)
+        echo = np.clip((of_window(self.seen.echo, window) - 0.3) / 0.6, 0, 1).repeat(
+            len(self.seen.lags), axis=1
+        )
         return np.isfinite(of_window(self.seen.correlation, window)) * echo * echo
 
     def _add_window(self, system: PairSystem, window: int, sums: Array, select: bool) -> tuple[Array, ...]:

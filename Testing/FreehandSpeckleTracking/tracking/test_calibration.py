@@ -70,6 +70,7 @@ def test_a_poor_calibration_widens_the_error_bars(a_sweep, another_sweep, a_cali
         ({"length": 0.02}, "length must be"),
         ({"length": 1900}, "no probe does"),
         ({"poses": stage_path(5, 0.1)}, "5 poses for 90"),
+        ({"poses": np.random.default_rng(0).permutation(stage_path(90, 0.08))}, "does not match"),
         ({"poses": stage_path(90, 0.0)}, "never leave"),
         ({"poses": stage_path(90, 0.00008)}, "never leave"),
     ],

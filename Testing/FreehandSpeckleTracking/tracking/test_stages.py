@@ -89,4 +89,4 @@ def test_turning_round_for_good_needs_evidence(margin, believed):
     margins[49] = margin
     best, doubt = weigh_signs(signs, margins, np.zeros(100), turn_cost=10)
     assert (best[0] != best[-1]) == believed
-    assert (doubt.max() < 1e-6) == believed
+    assert (doubt.max() < 0.01) == believed

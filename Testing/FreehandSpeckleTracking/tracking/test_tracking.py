@@ -67,6 +67,12 @@ def test_a_fan_probe_is_followed():
     assert_close_and_honest(track(sweep, calibration), sweep)
 
 
+def test_half_a_picture_is_followed_within_its_error_bars(a_sweep, a_calibration):
+    path = track(with_frames(a_sweep, np.s_[:, :, 88:], 0), a_calibration)
+    assert_close_and_honest(path, a_sweep, drift=0.12)
+    assert not path.patch_use[:, path.patch_centres[:, 0] > 13].any()
+
+
 def test_frame_averaging_that_the_calibration_lacked_is_undone(a_calibration):
     sweep = scan(stage_path(90, 0.2), frame_averaging=0.5)
     assert track(sweep, a_calibration).length.value == pytest.approx(89 * 0.2, rel=0.04)
