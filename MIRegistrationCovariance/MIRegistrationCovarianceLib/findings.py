@@ -9,12 +9,12 @@ from MIRegistrationCovarianceLib.looseness import name_motions, uncertain_motion
 from MIRegistrationCovarianceLib.motion import Pose
 from MIRegistrationCovarianceLib.objective import Fit
 from MIRegistrationCovarianceLib.pair import Pair
+from MIRegistrationCovarianceLib.scan import FEWEST_VOXELS
 from MIRegistrationCovarianceLib.uncertainty import Uncertainty
 
 _LEAST_OVERLAP = 0.2
 _LEAST_INFORMATION = 0.02  # nats a voxel
 _CHANCE_INFORMATION = 100  # nats in all
-_FEWEST_VOXELS = 500
 _LEAST_AGREEMENT = 0.1
 _LEAST_DETAIL = 0.04
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
@@ -80,7 +80,7 @@ def _beats_chance(fit: Fit) -> bool:
     objective = fit.objective
     voxel = max(abs(np.linalg.det(grid.to_ras)) for grid in (objective.anchor, objective.other))
     voxels = objective.samples.volumes.sum() / voxel
-    return voxels > _FEWEST_VOXELS and fit.information > max(_LEAST_INFORMATION, _CHANCE_INFORMATION / voxels)
+    return voxels > FEWEST_VOXELS and fit.information > max(_LEAST_INFORMATION, _CHANCE_INFORMATION / voxels)
 
 
 def _edges_line_up(winner: Candidate) -> bool:

@@ -59,7 +59,7 @@ def expected_curvature(fit: Fit) -> Array:
 
 def _outer_products(fit: Fit) -> tuple[Array, Array]:
     """The expected curvature and the score's sampling covariance, both made safe to invert."""
-    scores, weights = fit.along_steps(fit.forces), fit.objective.weights
+    scores, weights = fit.along_steps(fit.forces).astype(float), fit.objective.weights
     # The scores' outer product counts the gradients' noise as curvature; the cross product does not.
     to_other = fit.objective.anchor.from_ras @ np.linalg.inv(
         fit.objective.other.from_ras @ fit.pose.anchor_to_other

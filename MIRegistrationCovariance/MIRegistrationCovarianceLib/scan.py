@@ -15,6 +15,7 @@ from MIRegistrationCovarianceLib.intensities import Window, find_window
 from MIRegistrationCovarianceLib.interpolation import map_points, nearest, within
 from MIRegistrationCovarianceLib.margins import content_box, oblique_cuts
 
+FEWEST_VOXELS = 500  # any pose fits fewer by chance
 _MOST_VOXELS = 14_000_000
 _SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
 _MASK_MARGIN = 8.0  # mm kept around a mask for the smoothing to draw on
@@ -66,6 +67,8 @@ def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
         raise InputError(f"The {name} volume is constant or blank{place}, so there is nothing to align.")
     if volume.size.min() < 2:
         raise InputError(f"The {name} volume has data in a single slice. Registration in 3D needs several.")
+    if volume.array.size < FEWEST_VOXELS:
+        raise InputError(f"The {name} volume has too few voxels to align: {volume.array.size}.")
     voxel_volume = abs(np.linalg.det(volume.ijk_to_ras))
     region_volume = min(region_volume, voxel_volume * volume.array.size)
     return Scan(

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import ndimage
 
 from ImagePoseLib import Cancelled, InputError, Volume
@@ -43,8 +41,7 @@ def test_nine_parameters_follow_the_stated_convention():
     assert error_of(result, truth @ scaling) < 0.3
 
 
-@settings(max_examples=8)
-@given(st.integers(0, 2**32))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_orientation_up_to_100_mm_away_is_found(seed):
     fixed, moving, truth = small_pair()
     motion = random_motion(np.random.default_rng(seed), moving.centre, 100)

@@ -125,6 +125,7 @@ def test_volumes_apart_with_the_search_off_are_unreliable_and_have_vast_error_ba
     [
         (lambda array: array[:1], "single slice"),
         (lambda array: array[:, 20:21], "single slice"),
+        (lambda array: array[20:25, 20:25, 20:25], "too few voxels"),
         (lambda array: np.full_like(array, 7), "constant"),
         (lambda array: np.full_like(array, np.nan), "blank"),
         (lambda array: array * (np.arange(len(array)) == 20)[:, None, None], "single slice"),
@@ -136,7 +137,7 @@ def test_a_volume_with_nothing_to_align_is_refused_by_name(change, cause):
         register(fixed, with_array(moving, change(moving.array)))
 
 
-@pytest.mark.parametrize("shape", [(2, 2, 2), (2, 30, 30), (3, 2, 40), (5, 5, 5)])
+@pytest.mark.parametrize("shape", [(2, 30, 30), (3, 2, 90), (8, 8, 8)])
 def test_tiny_volumes_of_noise_are_never_reliable(shape):
     rng = np.random.default_rng(0)
     assert not register(*(Volume(rng.random(shape), np.eye(4)) for _ in range(2))).verdict.reliable
