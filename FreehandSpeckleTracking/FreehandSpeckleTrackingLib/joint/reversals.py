@@ -114,8 +114,8 @@ class Directions:
         )
         apart = moves[..., 0, :] ** 2 + moves[..., 1, :] ** 2 + swing
         misfit = (levels - falloff(apart, self.fit.regime.tail)[0]) / _LEVEL_ERROR
-        # Much that the model omits can make frames less alike, but nothing can make them more so.
-        misfit = np.maximum(misfit, _LENIENCE * misfit)
+        if self.fit.regime.speckle:  # much can make it less alike than modelled, but nothing more so
+            misfit = np.maximum(misfit, _LENIENCE * misfit)
         return 4 * (weights * np.log1p(misfit * misfit / 4)).sum(axis=-1)
 
     def _turn_costs(self, steps: Array) -> Array:
