@@ -15,7 +15,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.threads import thread_map
 
-_BLOCK_PIXELS = 300_000
+_BLOCK_PIXELS = 400_000
 _SEARCH_SIDE = 128  # binned pixels
 _CLEAR_PEAK = 5.5  # standard deviations of the correlation between unrelated frames
 _ACCELERATION = np.array([0.15, 0.08, 0.003])  # mm, mm and radians a frame, a frame

@@ -1,6 +1,7 @@
 """Binomial filters on the last two axes of float32 images, by sums of shifted views."""
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ImagePoseLib.arrays import Array
 
@@ -31,7 +32,7 @@ def split_bands(images: Array) -> tuple[Array, Array]:
     """
     padding = [(_MARGIN, _MARGIN + 2 + -size % CELL) for size in images.shape[1:]]
     smooth = _binomial(np.pad(images, [(0, 0), *padding], mode="symmetric"), 1)
-    coarse = _binomial(_binomial(np.ascontiguousarray(smooth[:, ::2, ::2]), 1), 2) / 256
+    coarse = _binomial(_binomial(smooth[:, ::2, ::2], 1), 2) / 256
     detail = smooth[:, _MARGIN - 1 : -_MARGIN - 1, _MARGIN - 1 : -_MARGIN - 1]
     wide = np.empty((*coarse.shape[:2], detail.shape[2]), np.float32)
     wide[..., ::2], wide[..., 1::2] = coarse[..., :-1], (coarse[..., :-1] + coarse[..., 1:]) / 2
@@ -50,7 +51,10 @@ def feather(cells: Array) -> Array:
 
 def _binomial(images: Array, hop: int) -> Array:
     """Weights 1, 2, 1, `hop` pixels apart along both axes, where they all fit."""
-    for _ in range(2):
-        images = images[..., hop:, :] + images[..., :-hop, :]
-        images = images[..., hop:] + images[..., :-hop]
-    return images
+    count, rows, cols = images.shape
+    flat = images.reshape(count, -1)  # sums along one long row run faster; what wraps round is cut off
+    for offset in (hop, hop, hop * cols, hop * cols):
+        flat = flat[:, offset:] + flat[:, :-offset]
+    return as_strided(
+        flat, (count, rows - 2 * hop, cols - 2 * hop), (flat.strides[0], cols * flat.itemsize, flat.itemsize)
+    )

@@ -1,6 +1,7 @@
 """Correlation between patches of two frames, at shifts of a fraction of a pixel."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
@@ -58,7 +59,7 @@ def normalised_patches(grid: PatchGrid, images: Array) -> tuple[Array, Array]:
     padded[..., :width] = patches
     flat = padded.reshape(*patches.shape[:2], -1)
     inside = _inside(height, width)
-    flat -= (flat @ inside / (height * width))[..., None] * inside
+    flat -= (np.vecdot(flat, inside) / (height * width))[..., None] * inside
     norms = np.sqrt(np.vecdot(flat, flat) + _FLAT)
     flat /= norms[..., None]
     return flat[..., : -2 * BORDER], norms / (height * width) ** 0.5
@@ -82,23 +83,32 @@ def correlate(grid: PatchGrid, patches: Array, images: Array, partners: Array, s
         np.vecdot(
             as_strided(flat[..., first:], shape, strides), patches[..., None, :], out=products[..., axis, :]
         )
-    covers = _covers(height, width)
-    rows = flat.reshape(-1, flat.shape[-1])
-    sums = rows @ covers[BORDER]
-    spread = np.square(rows, out=rows) @ covers.T - (sums * sums / (height * width))[:, None]
-    spread = np.maximum(spread, 1e-4 * spread[:, BORDER, None]).reshape(products.shape)
+    inside = _inside(height, width)
+    sums = np.vecdot(flat[..., BORDER * stride + BORDER :][..., : len(inside)], inside)
+    spread = _energies(windows) - (sums * sums / (height * width))[..., None, None]
+    spread = np.maximum(spread, 1e-4 * spread[..., BORDER, None])
     return Profiles(products / np.sqrt(np.abs(spread) + _FLAT), offsets)
 
 
+def _energies(windows: Array) -> Array:
+    """(..., 2, 5): the sum of squares under the patch at each shift down and across."""
+    middle_rows, middle_columns = windows[..., BORDER:-BORDER, :], windows[..., BORDER:-BORDER]
+    across = np.einsum("...ij,...ij->...j", middle_rows, middle_rows) @ _covers(windows.shape[-1])
+    # Shifting down changes only the rows at the two ends.
+    ends = np.concatenate(
+        [middle_columns[..., : 2 * BORDER, :], middle_columns[..., -2 * BORDER :, :]], axis=-2
+    )
+    down = np.einsum("...ij,...ij->...i", ends, ends) @ _covers(4 * BORDER)
+    return np.stack([down + (across - down)[..., BORDER, None], across], axis=-2)
+
+
+@cache
 def _inside(height: int, width: int) -> Array:
     return np.tile(np.arange(width + 2 * BORDER) < width, height).astype(np.float32)
 
 
-def _covers(height: int, width: int) -> Array:
-    """(10, pixels): which pixels of a search window lie under the patch at each shift."""
-    covers = np.zeros((2, _TAPS, height + 2 * BORDER, width + 2 * BORDER), np.float32)
-    for tap in range(_TAPS):
-        covers[0, tap, tap : tap + height, BORDER:-BORDER] = covers[
-            1, tap, BORDER:-BORDER, tap : tap + width
-        ] = 1
-    return covers.reshape(2 * _TAPS, -1)
+@cache
+def _covers(length: int) -> Array:
+    """(length, 5): which rows or columns of a search window lie under the patch at each shift."""
+    from_start = np.arange(length)[:, None] - np.arange(_TAPS)
+    return ((from_start >= 0) & (from_start < length - 2 * BORDER)).astype(np.float32)

@@ -44,9 +44,10 @@ class PairSystem:
     def window_equations(self, information: Array, pulls: Array) -> tuple[Array, Array]:
         """The dense matrix and right-hand side that one window's pairs give the steps that they span."""
         spans = self.spans[: information.size // 9]
-        weighted = information.reshape(-1, 3, 1, 3) * spans[:, None, :, None]
-        matrix = spans.T @ weighted.reshape(len(spans), -1)
-        return matrix.reshape(3 * spans.shape[1], -1), spans.T @ pulls.reshape(len(spans), -1)
+        # One part at a time, since BLAS spends more on waking its threads for the whole than they save.
+        blocks = spans.T * information.reshape(-1, 3, 3, 1).transpose(1, 2, 3, 0) @ spans
+        matrix = blocks.transpose(2, 0, 3, 1).reshape(3 * self.span, -1)
+        return matrix, spans.T @ pulls.reshape(len(spans), -1)
 
     def add_window(self, start: int, matrix: Array, right: Array) -> None:
         size = len(matrix)

@@ -15,7 +15,7 @@ from ImagePoseLib.threads import thread_map
 
 CONTRAST = 24.0  # standard deviation of a filtered image where it has echoes; leaves room in 8 bits
 _PATCHES = 90
-_PATCH_SIDES = (12, 32)
+_PATCH_SIDES = (12, 27)
 _FILTER_REACH = 4  # pixels from a caption or border at which the filter no longer feels it
 _DARK, _BRIGHT = 0.25, 0.6  # shares of the tissue's brightness between which a cell gains its full weight
 _WIDEST_GRAIN = 2.2  # pixels; wider speckle loses nothing by binning

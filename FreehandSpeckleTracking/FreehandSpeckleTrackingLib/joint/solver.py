@@ -118,7 +118,7 @@ class JointFit:
         pulls[..., 0] += prior * (self.expected[window] - self.curves[window])
         followers = (covariance @ pulls).astype(np.float32)
         spans = system.spans[: misfit.shape[1]].astype(np.float32)
-        shared = (weighted[:, :, None] * by_step[:, None]).reshape(-1, len(spans)) @ spans
+        shared = (weighted[:, :, None] * by_step[:, None]).reshape(len(misfit), -1, len(spans)) @ spans
         shared = shared.reshape(len(misfit), 3, 3, -1).mT.reshape(len(misfit), 3, -1).astype(float)
         to_steps = covariance @ shared
 
@@ -128,7 +128,9 @@ class JointFit:
         matrix, right = system.window_equations(
             (by_pair * weights.T[:, None]) @ by_pair.mT, by_pair @ left.T.mT
         )
-        system.add_window(window * WINDOW, matrix - np.tensordot(shared, to_steps, ([0, 1], [0, 1])), right)
+        by_column = self.seen.grid.layout[1], -1, len(matrix)  # keeps each product on one BLAS thread
+        eliminated = (shared.reshape(by_column).mT @ to_steps.reshape(by_column)).sum(axis=0)
+        system.add_window(window * WINDOW, matrix - eliminated, right)
         on_gains = (by_gain @ left.mT).sum(axis=0)
         system.add_extras(on_gains[:, 1:], on_gains[:, 0])
         return followers[..., 0], to_steps, followers[..., 1:]
