@@ -56,7 +56,9 @@ def estimate(
         ),
     ]
     notable = tuple(source for source in sources if np.abs(source.deviation).sum() > 1e-3)
-    return Estimate(steps, notable, seen.grid, fit.used[np.append(key, key[-1])], tuple(reasons))
+    # The last keys lack some of their partners, so they show the last key that has them all.
+    shown = np.minimum(np.append(key, key[-1]), max(len(fit.used) - seen.lags[-1], 0))
+    return Estimate(steps, notable, seen.grid, fit.used[shown], tuple(reasons))
 
 
 def speeds(course: Course, advance: Array) -> Array:

@@ -32,6 +32,7 @@ def test_a_freehand_sweep_is_followed(a_sweep, a_calibration):
     path = track(a_sweep, a_calibration)
     assert_close_and_honest(path, a_sweep)
     np.testing.assert_array_equal(path.poses[0], np.eye(4))
+    assert path.patch_use.mean(axis=1).min() > 0.5
 
 
 @pytest.mark.parametrize("hand", [{"reversal": 0.15}, {"pauses": 2}, {"tremor": 0.02}])
