@@ -63,7 +63,13 @@ def calibrate(
     published: PublishedModel | str
     try:
         published = fit_model(
-            sweep, sweep.region, known_poses, course.frames, course.in_plane, stage(progress, 0.7, 1)
+            sweep,
+            sweep.region,
+            known_poses,
+            course.frames,
+            course.in_plane,
+            stage(progress, 0.7, 1),
+            course.first_lag,
         )
     except InputError as error:
         published = str(error)

@@ -99,6 +99,8 @@ def _published(
 ) -> Estimate:
     """These judge their own steps; the alignment's and the calibration's errors are as for `joint`."""
     assert isinstance(calibration.published, PublishedModel)
-    found = published.estimate(sweep, calibration.published, course.frames, course.in_plane, method, progress)
+    found = published.estimate(
+        sweep, calibration.published, course.frames, course.in_plane, method, progress, course.first_lag
+    )
     _, *lasting = error_sources(calibration.joint, found.out_of_plane[:, 0], np.array([1, 1, 0, 0, 0, 1]))
     return found._replace(error_sources=(*found.error_sources, *lasting))

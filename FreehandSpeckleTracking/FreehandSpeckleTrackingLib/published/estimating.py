@@ -18,9 +18,10 @@ def estimate(
     in_plane: Array,
     method: str,
     progress: Progress | None = None,
+    first_lag: int = 1,
 ) -> Estimate:
     """For two or more of the sweep's `frames`, with the (frames - 1, 3) in-plane steps between them."""
-    distances = measure_distances(sweep, model, frames, in_plane, stage(progress, 0, 0.75))
+    distances = measure_distances(sweep, model, frames, in_plane, stage(progress, 0, 0.75), first_lag)
     solution = solve(model, distances, method, stage(progress, 0.75, 1))
     sources, reasons = judge(model, distances, solution)
     offered = distances.candidates[: 1 if method == "nn" else None]

@@ -65,11 +65,13 @@ def measure(
     lags: Sequence[int],
     *,
     down_to: float,
+    first_lag: int = 1,
     progress: Progress | None = None,
 ) -> Measurements:
     """Correlate the squared envelopes of `frames` after undoing the (frames - 1, 3) `in_plane` steps.
 
     Each frame is compared at rising `lags` until none of its patches correlates above `down_to`.
+    Frames closer than `first_lag` share echoes, which stay put while the tissue slides, so are not shifted.
     """
     count, covered = len(frames), covered_patches(grid, sweep)
     motion = np.concatenate([np.zeros((1, 3)), np.cumsum(in_plane, axis=0)])
@@ -100,7 +102,7 @@ def measure(
                 break
             loaded = load(int(live[-1]) + lag + 1)
             first = start + live
-            shifts = patch_shifts(grid, motion[first + lag] - motion[first])
+            shifts = patch_shifts(grid, (motion[first + lag] - motion[first]) * (lag >= first_lag))
             values = correlate(grid, patches[live], images, live + lag, shifts).at(shifts)[0]
             correlations[row, first] = values
             if lag >= _LAGS_ALWAYS_MEASURED:

@@ -34,7 +34,12 @@ class Solution:
 
 
 def measure_distances(
-    sweep: Sweep, model: PublishedModel, frames: Array, in_plane: Array, progress: Progress | None = None
+    sweep: Sweep,
+    model: PublishedModel,
+    frames: Array,
+    in_plane: Array,
+    progress: Progress | None = None,
+    first_lag: int = 1,
 ) -> Distances:
     contrast = compression_of(sweep, model.grid) / model.compression
     if not 1 / _WIDEST_CONTRAST_RATIO < contrast < _WIDEST_CONTRAST_RATIO:
@@ -44,7 +49,15 @@ def measure_distances(
         )
     lags = range(1, min(MOST_LAGS + 1, len(frames)))
     measured = measure(
-        sweep, frames, model.grid, model.compression, in_plane, lags, down_to=0.45, progress=progress
+        sweep,
+        frames,
+        model.grid,
+        model.compression,
+        in_plane,
+        lags,
+        down_to=0.45,
+        first_lag=first_lag,
+        progress=progress,
     )
     return pair_distances(model, measured)
 

@@ -74,6 +74,7 @@ def fit_model(
     frames: Array,
     in_plane: Array,
     progress: Progress | None = None,
+    first_lag: int = 1,
 ) -> PublishedModel:
     """From some `frames` of a sweep and the (frames - 1, 3) in-plane steps that their images show.
 
@@ -83,7 +84,17 @@ def fit_model(
     frames, in_plane = frames[first : first + _MOST_FRAMES], in_plane[first : first + _MOST_FRAMES - 1]
     grid = grid_over(region)
     compression = compression_of(sweep, grid)
-    measured = measure(sweep, frames, grid, compression, in_plane, _LAGS, down_to=0.25, progress=progress)
+    measured = measure(
+        sweep,
+        frames,
+        grid,
+        compression,
+        in_plane,
+        _LAGS,
+        down_to=0.25,
+        first_lag=first_lag,
+        progress=progress,
+    )
     distances, correlations = _known_pairs(grid, poses[frames], measured.correlations)
     lengths = gaussian_length(*_mean_curves(distances, correlations))
     scaled = distances / lengths
