@@ -75,7 +75,7 @@ def _draw_patches(panel: Axes, path: Trajectory, fan: Fan | None) -> None:
     panel.add_collection(
         PolyCollection(squares, facecolors="none", edgecolors=colours, linewidths=0.5), autolim=False
     )
-    panel.set_title(f"{panel.get_title()}; orange: mostly rejected")
+    panel.set_title(f"{panel.get_title()}; orange: rejected in most frames", fontsize="medium")
 
 
 def _draw_slices(panels: list[Axes], volume: Volume) -> None:
