@@ -107,7 +107,7 @@ def _millimetres(value: float, what: str, limits: tuple[float, float]) -> float:
 
 def _follow(sweep: Sweep, progress: Progress) -> tuple[Course, Regime]:
     """Follow the speckle or, where the scanner's averaging outlasts it, the wider texture that is left."""
-    down, across = speckle_binning(sweep, sweep.region)
+    down, across = speckle_binning(sweep)
     course = follow(sweep, speckle_grid(sweep.region, (down, across)), 1, stage(progress, 0, 0.6))
     if course.first_lag == 1:
         return course, SPECKLE

@@ -16,7 +16,7 @@ from ImagePoseLib.threads import thread_map
 CONTRAST = 24.0  # standard deviation of a filtered image where it has echoes; leaves room in 8 bits
 _PATCHES = 90
 _PATCH_SIDES = (12, 27)
-_FILTER_REACH = 4  # pixels from a caption or border at which the filter no longer feels it
+_FILTER_REACH = 4  # pixels beside a caption or border that are left out of the speckle's size
 _DARK, _BRIGHT = 0.25, 0.6  # shares of the tissue's brightness between which a cell gains its full weight
 _WIDEST_GRAIN = 2.2  # pixels; wider speckle loses nothing by binning
 _BLOCK_PIXELS = 200_000
@@ -36,9 +36,10 @@ def speckle_grid(region: Region, binning: tuple[int, int]) -> PatchGrid:
     return PatchGrid.covering(region, (side, side), _PATCHES, binning)
 
 
-def speckle_binning(sweep: Sweep, region: Region) -> tuple[int, int]:
+def speckle_binning(sweep: Sweep) -> tuple[int, int]:
     """The coarsest binning that still resolves this sweep's speckle."""
-    valid = ndimage.binary_erosion(region.covered_by(sweep.region), iterations=_FILTER_REACH)
+    region = sweep.region
+    valid = ndimage.binary_erosion(region.valid, iterations=_FILTER_REACH)
     images = np.stack([_beam_image(sweep, region, i) for i in np.linspace(0, len(sweep) - 1, 4, dtype=int)])
     images = blur(images)
     grains = []

@@ -18,8 +18,8 @@ from FreehandSpeckleTrackingLib.simulation import (
     simulate,
     stage_path,
 )
-from FreehandSpeckleTrackingLib.steps import pivot_of, steps_between
-from ImagePoseLib.rigid import RADIUS_95, transform_points
+from ImagePoseLib.rigid import RADIUS_95
+from Testing.Benchmarks import tracking_scores
 from Testing.Benchmarks.published_experiment import PUBLISHED, print_table
 
 PROBES = 12
@@ -58,20 +58,8 @@ def score(sweep, calibration, method):
     path = track(sweep, calibration, method=method)
     if not path.placed.any():
         return [np.nan] * 4 + [False]
-    placed, pivot = np.flatnonzero(path.placed), pivot_of(path.outline)
-    truth = np.linalg.inv(sweep.poses[placed[0]]) @ sweep.poses[placed]
-    advance = steps_between(truth[:-1], truth[1:], pivot)[:, 2]
-    mirror = np.array([1, 1, np.sign(advance.sum())])  # images cannot tell the direction
-    error = transform_points(path.poses[placed[-1]], pivot) - mirror * transform_points(truth[-1], pivot)
-    covariance = path.point_covariance(placed[-1], [pivot[:2]])[0]
-    distance = np.sqrt(error @ np.linalg.solve(covariance, error))
-    return (
-        distance,
-        np.linalg.norm(error),
-        path.frame_error[placed[-1]],
-        np.abs(advance).sum(),
-        path.verdict.reliable,
-    )
+    found = tracking_scores.score(path, sweep.poses)
+    return found.mahalanobis, found.end, found.predicted_end, found.path, found.reliable
 
 
 def print_scores(title, cases):

@@ -63,8 +63,7 @@ def refine(
 def find_directions(fit: JointFit, leanings: Array) -> None:
     """Restart the steps whose direction the pattern across lags contradicts."""
     directions = Directions(fit)
-    steps = directions.unsigned_steps()
-    steps, _ = directions.weigh(steps * directions.signs(steps, leanings)[:, None], leanings)
+    steps = directions.signed(directions.unsigned_steps(), leanings)
     basis = fit.seen.grid.elevation_basis
     agreement = np.vecdot(steps @ basis.T, fit.steps @ basis.T)
     if np.sign(agreement).sum() < 0:
@@ -78,7 +77,7 @@ def _mend_directions(fit: JointFit, leanings: Array) -> bool:
     if directions.margins(fit.steps).min(initial=0) >= 0:
         return False
     lengths = fit.steps * np.where(fit.steps[:, :1] < 0, -1, 1)
-    steps, _ = directions.weigh(lengths * directions.signs(lengths, leanings)[:, None], leanings)
+    steps = directions.signed(lengths, leanings)
     changed = abs(np.sign(steps[:, 0] * fit.steps[:, 0]).sum()) < np.count_nonzero(steps[:, 0])
     fit.steps = steps
     return changed

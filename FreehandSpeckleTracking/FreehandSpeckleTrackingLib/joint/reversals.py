@@ -56,6 +56,10 @@ class Directions:
         bearings = np.linalg.eigh(ndimage.uniform_filter1d(forms, 7, axis=0))[1][..., -1] / scale
         return bearings * np.where(bearings[:, :1] < 0, -1, 1)
 
+    def signed(self, lengths: Array, leanings: Array) -> Array:
+        """These unsigned steps, each the way that the pictures and a hand's habits make likeliest."""
+        return self.weigh(lengths * self._search(lengths, leanings)[:, None], leanings)[0]
+
     def weigh(self, steps: Array, leanings: Array) -> tuple[Array, Array]:
         """These signed steps, mirrored where a hand's habits outweigh the pictures; and the doubt in each."""
         signs = np.where(steps[:, 0] < 0, -1, 1)
@@ -63,7 +67,7 @@ class Directions:
         best, doubt = weigh_signs(signs, margins, leanings, self.fit.regime.turn_cost)
         return steps * (best * signs)[:, None], doubt
 
-    def signs(self, steps: Array, leanings: Array) -> Array:
+    def _search(self, steps: Array, leanings: Array) -> Array:
         """The signs of least cost, by a beam search. `leanings` is the cost of each being -1."""
         back = np.array(self.fit.seen.lags)
         moves, turn_costs = self._moves(steps), self._turn_costs(steps)
