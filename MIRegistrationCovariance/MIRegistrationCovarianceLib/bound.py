@@ -3,9 +3,9 @@
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from MIRegistrationCovarianceLib.histogram import CELLS
 from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.objective import Fit, Objective
+from MIRegistrationCovarianceLib.products import inner, times
 from MIRegistrationCovarianceLib.sampling import Samples
 from MIRegistrationCovarianceLib.scan import Scan
 
@@ -27,17 +27,18 @@ def bound_information(fit: Fit, scans: tuple[Scan, Scan]) -> Array:
         (anchor, other), Samples(centres, chosen.volumes), fit.pose, fit.objective.dof, _BINS
     )
     unsmoothed = voxels.at(fit.pose)
-    rows, columns = voxels.windows
-    joint = rows.T @ unsmoothed.histogram.joint @ (columns / columns.sum(axis=1, keepdims=True))
+    rows, columns = (windows.shares for windows in voxels.windows)
+    cells = rows.shape[1]
+    joint = times(rows.T, times(unsmoothed.histogram.joint, columns / columns.sum(axis=1, keepdims=True)))
     joint = joint / (rows.T @ rows.sum(axis=1))[:, None] + 1e-9  # a density over the cells, whatever the bins
     chi = np.sqrt(-2 * np.log(joint / joint.max(axis=0)))
     slopes = np.abs(np.diff(chi, axis=1, append=chi[:, -1:]))
     # Where a step crosses the ridge, χ falls to zero and rises again.
     ridge = joint.argmax(axis=0)
-    sides = np.sign(np.arange(CELLS)[:, None] - ridge)
+    sides = np.sign(np.arange(cells)[:, None] - ridge)
     crosses = (sides[:, 1:] * sides[:, :-1] < 0) & (np.abs(np.diff(ridge)) <= 3)
     slopes[:, :-1][crosses] = (chi[:, 1:] + chi[:, :-1])[crosses]
     # The gradient is that of the scan as registered, or its noise would count as information.
-    gradients = fit.along_steps(fit.gradients)[:, ::step] * (slopes.take(unsmoothed.histogram.places) * CELLS)
+    gradients = fit.changes[:, ::step] * (slopes.take(unsmoothed.histogram.places) * cells)
     count = drawn.volumes.sum() / max(abs(np.linalg.det(grid.to_ras)) for grid in (anchor, other))
-    return count * (gradients * voxels.weights) @ gradients.T
+    return count * inner(gradients * voxels.samples.weights, gradients)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from MIRegistrationCovarianceLib.interpolation import map_points
+from MIRegistrationCovarianceLib.interpolation import map_points, nearest
 from MIRegistrationCovarianceLib.motion import Pose
-from MIRegistrationCovarianceLib.objective import Fit, read
+from MIRegistrationCovarianceLib.objective import Fit
 from MIRegistrationCovarianceLib.pair import Pair
-from MIRegistrationCovarianceLib.parameters import rms_distance
+from MIRegistrationCovarianceLib.products import inner
 
 RIVAL_SHARE = 0.8  # of the winner's evidence
+LEAST_RIVAL_SHARE = 0.55  # if the winner matches little detail
 _BLOCK = 5  # voxels along the edge of a block in which two optima are compared
 _CLOSE_AGREEMENT = 0.6
 _TELLING_GAIN = 0.4  # nats a point
@@ -55,33 +56,25 @@ class Candidate:
         shape = grid.size // _BLOCK + 1
         labels = np.ravel_multi_index(tuple(cells), shape, mode="clip")
         counts = np.bincount(labels, minlength=shape.prod())
-        sums = np.bincount(labels, histogram.pointwise.take(histogram.places), len(counts))
+        sums = np.bincount(labels, histogram.slopes(0, 0), len(counts))
         return sums / np.maximum(counts, 1), counts
 
 
-def separation(pair: Pair, first: Pose, second: Pose) -> float:
-    """RMS mm between where two poses put the anchor."""
-    points = pair.middle_samples.points.T[::16]
-    return float(rms_distance(first.anchor_to_other, second.anchor_to_other, points))
-
-
 def assess(pair: Pair, fit: Fit, start: Pose) -> Candidate:
-    gradients = np.array(fit.gradients_in_anchor_space(), float)
-    coarse = read(pair.coarse[0], np.eye(4), fit.objective.samples.points)[1]
-    outline = np.square(coarse / pair.coarse[0].spacing[:, None]).sum(axis=0)
-    squares = np.square(gradients).sum(axis=1, keepdims=True)
-    strong, faint = (
-        gradients / np.sqrt(squares + floor * squares.mean(axis=2, keepdims=True) + 1e-20)
-        for floor in (0.03, 0.003)
-    )
-    detail = _alignment(*faint[:, :, outline <= np.median(outline)])
-    near_start = separation(pair, fit.pose, start) < 3 * pair.coarse_blur
-    return Candidate(fit, _alignment(*strong), detail, pair.overlap(fit.pose), near_start)
+    gradients = np.array(fit.gradients_in_anchor_space)
+    squares = np.square(gradients).sum(axis=1)
+    means = squares.mean(axis=1, keepdims=True)
+    # Each gradient counts nearly alike, unless it is far weaker than most.
+    strong, faint = (1 / (squares + floor * means + np.float32(1e-20)) for floor in (0.03, 0.003))
+    outline = nearest(pair.outlines, map_points(pair.coarse[0].from_ras, fit.objective.samples.points))
+    detail = _alignment(gradients, squares, faint * (outline <= np.median(outline[::4])))
+    near_start = pair.separation(fit.pose, start) < 3 * pair.coarse_blur
+    return Candidate(fit, _alignment(gradients, squares, strong), detail, pair.overlap(fit.pose), near_start)
 
 
-def _alignment(first: Array, second: Array) -> float:
-    """The weighted mean cos² between (3, n) vectors, scaled to be 0 for a chance pairing and at most 1."""
-    moments = first @ first.T, second @ second.T
-    most = np.square(first).sum(axis=0) @ np.square(second).sum(axis=0) + 1e-20
+def _alignment(vectors: Array, squares: Array, weights: Array) -> float:
+    """The weighted mean cos² between (2, 3, n) vectors, scaled to be 0 for a chance pairing and at most 1."""
+    moments = [inner(rows * weight, rows) for rows, weight in zip(vectors, weights, strict=True)]
     chance = np.vdot(*moments) / (np.trace(moments[0]) * np.trace(moments[1]) + 1e-20)
-    return float((np.square((first * second).sum(axis=0)).sum() / most - chance) / (1 - chance + 1e-6))
+    parallel = np.vdot(np.square((vectors[0] * vectors[1]).sum(axis=0)) * weights[0], weights[1])
+    return float((parallel / (np.vdot(*(squares * weights)) + 1e-20) - chance) / (1 - chance + 1e-6))

@@ -4,7 +4,8 @@ import numpy as np
 
 from ImagePoseLib.rigid import RADIUS_95, rotation_vector
 from ImagePoseLib.verdict import Verdict
-from MIRegistrationCovarianceLib.evidence import RIVAL_SHARE, Candidate, separation
+from MIRegistrationCovarianceLib.candidates import Optima
+from MIRegistrationCovarianceLib.evidence import LEAST_RIVAL_SHARE, RIVAL_SHARE, Candidate
 from MIRegistrationCovarianceLib.looseness import name_motions, uncertain_motions
 from MIRegistrationCovarianceLib.motion import Pose
 from MIRegistrationCovarianceLib.objective import Fit
@@ -19,18 +20,18 @@ _LEAST_AGREEMENT = 0.1
 _LEAST_DETAIL = 0.04
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
 _LARGEST_ERROR = 4.0  # mm RMS
+_UNMISTAKABLE_DETAIL = 1 / 3
 _NOTED_TURN = 45.0  # degrees
 
+_CHECK_SIDES = "Left and right, or the order of the slices, may be swapped in one volume: check its source."
 NO_OVERLAP = (
     "The volumes do not overlap, so nothing could be aligned. "
     "Turn the search on, or give a starting transform that brings them together."
 )
 
 
-def judge(
-    pair: Pair, fit: Fit, uncertainty: Uncertainty, candidates: list[Candidate], start: Pose
-) -> Verdict:
-    winner, *others = candidates
+def judge(pair: Pair, fit: Fit, uncertainty: Uncertainty, optima: Optima, start: Pose) -> Verdict:
+    winner, *others = optima.ranked
     reasons, notes = [], []
     if (overlap := pair.overlap(fit.pose)) < _LEAST_OVERLAP:
         reasons.append(
@@ -62,7 +63,7 @@ def judge(
         )
     if rivals := [other for other in others if _is_rival(pair, other, winner)]:
         rival = rivals[0].fit.pose
-        away = f"{separation(pair, fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
+        away = f"{pair.separation(fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
         if RIVAL_SHARE * rivals[0].evidence > winner.evidence:
             reasons.append(f"A rival optimum, {away}, fits better. Turn the search on to use it.")
         else:
@@ -70,6 +71,10 @@ def judge(
                 f"A rival optimum, {away}, fits about as well. "
                 "The anatomy may be symmetric or repeat itself: check the fusion by eye."
             )
+    if (mirrored := optima.mirrored) and mirrored.detail > _UNMISTAKABLE_DETAIL:
+        reasons.append(f"A mirror image of the moving volume fits clearly better. {_CHECK_SIDES}")
+    elif mirrored:
+        notes.append(f"A mirror image of the moving volume fits better, in faint detail. {_CHECK_SIDES}")
     if (turn := _turn(fit.pose, start)) > _NOTED_TURN:
         notes.append(f"The moving volume was turned by {turn:.0f}°. Check that left and right are correct.")
     return Verdict(tuple(reasons), tuple(notes))
@@ -97,11 +102,11 @@ def _is_rival(pair: Pair, other: Candidate, winner: Candidate) -> bool:
     # A start that fits better where it overlaps is not dismissed for overlapping less.
     if other.near_start and other.overlap > _LEAST_OVERLAP / 2 and other.match > winner.match:
         return True
-    if separation(pair, other.fit.pose, winner.fit.pose) < 2 * pair.coarse_blur:  # the same hill
+    if pair.separation(other.fit.pose, winner.fit.pose) < 2 * pair.coarse_blur:  # the same hill
         return other.evidence > RIVAL_SHARE * winner.evidence
     # With little detail in its favour, a winner needs a longer lead. A plain phantom has outlines instead.
     support = max(winner.detail, winner.agreement - 0.45)
-    share = float(np.interp(support, (_LEAST_DETAIL, 0.15), (0.55, RIVAL_SHARE)))
+    share = float(np.interp(support, (_LEAST_DETAIL, 0.15), (LEAST_RIVAL_SHARE, RIVAL_SHARE)))
     return other.evidence > share * winner.evidence
 
 

@@ -21,11 +21,11 @@ class Grid:
     blur: Array  # variance of the point spread along each axis, mm²
     operators: tuple[Array | None, ...] = (None,) * 3  # the matrices that made each axis from a finer grid
 
-    @property
+    @cached_property
     def size(self) -> Array:
         return np.array(self.values.shape[::-1])
 
-    @property
+    @cached_property
     def spacing(self) -> Array:
         return np.linalg.norm(self.to_ras[:3, :3], axis=0)
 
@@ -33,7 +33,7 @@ class Grid:
     def from_ras(self) -> Array:
         return np.linalg.inv(self.to_ras)
 
-    @property
+    @cached_property
     def resolution(self) -> Array:
         """`blur` plus what trilinear interpolation adds on average."""
         return self.blur + self.spacing**2 / 6
@@ -96,9 +96,8 @@ def apply_operators(values: Array, operators: tuple[Array | None, ...]) -> Array
             for to, among, weights in j_tiles:
                 np.matmul(weights, source[:, among], out=slab[:, to])
         if i_tiles:
-            source, lines = slab.reshape(-1, slab.shape[2]), output[part].reshape(-1, columns)
             for to, among, weights in i_tiles:
-                np.matmul(source[:, among], weights.T, out=lines[:, to])
+                np.matmul(slab[:, :, among], weights.T, out=output[part, :, to])
         else:
             output[part] = slab
     return output

@@ -1,74 +1,126 @@
 """The smooth joint histogram of two images, read as a likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.products import sums_at, times
 
-CELLS = 128  # values are counted on this fine, even scale, then pooled into bins
 _BIN_PER_NOISE = 1.5
 _KERNEL_WIDTH = 0.75  # bins
+_FLOOR = 1e-3  # keeps a lone sample in an empty corner from pulling hard
 
 
-def to_cells(values: Array) -> Array:
-    """Fractional cell numbers of values in 0..1."""
-    return values * np.float32(CELLS - 1.02) + np.float32(0.01)
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Parzen windows. Values in 0..1 are counted on a fine, even scale of cells, then pooled into bins."""
+
+    shares: Array  # (bins, cells): of each cell in each bin
+
+    @classmethod
+    def of(cls, values: Array, bins: int, noise: float) -> "Windows":
+        """Common values get narrow bins, down to the noise."""
+        cells = min(3 * bins + 8, 128)
+        counts = np.bincount((values * np.float32(cells - 1) + 0.5).astype(np.intp), minlength=cells)
+        density = np.sqrt(_blurring(cells) @ counts)
+        most = 1 / max(_BIN_PER_NOISE * noise * cells, 1.25)
+        density = np.minimum(density / density.sum() * (bins - 1), most)
+        places = np.cumsum(density) - density / 2
+        squares = np.square((places - np.arange(bins)[:, None] * (places[-1] / (bins - 1))) / _KERNEL_WIDTH)
+        shares = np.exp(-np.minimum(squares, 30, dtype=np.float32) / 2) * (squares < 30)
+        return cls(shares / shares.sum(axis=0))
+
+    @property
+    def cells(self) -> int:
+        return self.shares.shape[1]
+
+    @property
+    def scale(self) -> float:
+        return self.cells - 1.02
+
+    def to_cells(self, values: Array) -> Array:
+        """Fractional cell numbers."""
+        return values * np.float32(self.scale) + np.float32(0.01)
+
+    @cached_property
+    def rises(self) -> Array:
+        """The shares' slopes by the value, from each cell to the next."""
+        rises = np.zeros_like(self.shares)
+        rises[:, :-1] = (self.shares[:, 1:] - self.shares[:, :-1]) * self.scale
+        return rises
+
+    def derivative(self, of: Array, order: int) -> Array:
+        for _ in range(order):
+            of = times(of, _differencing(self.cells)) * self.scale
+        return of
 
 
-def parzen_windows(values: Array, bins: int, noise: float) -> Array:
-    """(bins, CELLS) shares of each cell in each bin. Common values get narrow bins, down to the noise."""
-    cells = np.arange(CELLS)
-    counts = np.bincount(np.rint(to_cells(values)).astype(np.intp), minlength=CELLS)
-    density = np.sqrt(np.exp(-(((cells - cells[:, None]) / 4) ** 2) / 2) @ counts)
-    density = np.minimum(density / density.sum() * (bins - 1), 1 / max(_BIN_PER_NOISE * noise * CELLS, 1.25))
-    places = np.cumsum(density) - density / 2
-    windows = np.exp(-(((places - np.linspace(0, places[-1], bins)[:, None]) / _KERNEL_WIDTH) ** 2) / 2)
-    return windows / windows.sum(axis=0)
+@cache
+def _blurring(cells: int) -> Array:
+    offsets = (np.arange(cells) - np.arange(cells)[:, None]) * 32 / cells
+    return np.exp(-np.square(offsets) / 2)
+
+
+@cache
+def _differencing(cells: int) -> Array:
+    return np.asarray(np.gradient(np.eye(cells, dtype=np.float32), axis=1))
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
     """Rows are the anchor's values and columns the other image's."""
 
-    joint: Array  # probabilities of the bins
+    windows: tuple[Windows, Windows]
+    joint: Array  # probabilities of the bins, with a floor
+    ratios: Array  # log p(a, b) / p(a) p(b) of the bins
     information: float  # mutual, nats
-    pointwise: Array  # (CELLS, CELLS): log p(a, b) / p(a) p(b), averaged over each cell's window
-    places: Array  # each sample's flat index in `pointwise`
+    places: Array  # each sample's flat index in a table of cells
+    _slopes: dict[tuple[int, int], Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Array, values: Array, weights: Array, windows: tuple[Array, Array]) -> "Histogram":
-        """`rows` are the anchor's whole cell numbers times CELLS, and `weights` sum to one."""
-        cells = to_cells(values)
-        lower = np.floor(cells)
-        places = rows + lower.astype(np.intp)
-        upper = np.bincount(places, weights * (cells - lower), CELLS**2)
-        counts = np.bincount(places, weights, CELLS**2) - upper
-        counts[1:] += upper[:-1]
-        joint = windows[0] @ counts.reshape(CELLS, CELLS) @ windows[1].T
-        # The floor keeps a lone sample in an empty corner from pulling hard.
-        independent = np.outer(joint.sum(axis=1), joint.sum(axis=0)) + 1e-30
-        ratios = np.log(joint / independent + 1e-3)
-        mixed = joint + 1e-3 * independent
-        pointwise = windows[0].T @ ratios @ windows[1]
-        return cls(joint, float((mixed * ratios).sum()), pointwise, places)
+    def of(cls, rows: Array, values: Array, weights: Array, windows: tuple[Windows, Windows]) -> "Histogram":
+        """`rows` are the anchor's whole cell numbers times the number of cells, and `weights` sum to one."""
+        anchor, other = windows
+        upper = other.to_cells(values)
+        lower = np.floor(upper)
+        places = (rows + lower).astype(np.intp)
+        upper -= lower
+        upper *= weights
+        counts, uppers = np.zeros((2, other.cells**2), np.float32)
+        np.add.at(counts, places, weights)
+        np.add.at(uppers, places, upper)
+        counts -= uppers
+        counts[1:] += uppers[:-1]
+        joint = times(other.shares, times(anchor.shares, counts.reshape(other.cells, -1)).T).T.astype(float)
+        independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0) + 1e-30
+        mixed = joint + _FLOOR * independent
+        ratios = np.log(mixed / independent)
+        return cls(windows, mixed, ratios.astype(np.float32), float(np.vdot(mixed, ratios)), places)
 
-    def responses(self, changes: Array, windows: tuple[Array, Array]) -> Array:
-        """(2, m, n): how the slopes by the anchor's and the other's value follow the histogram's change,
-        under (m, n) weighted changes of the other's values."""
-        moved = np.array([np.bincount(self.places, change, CELLS**2) for change in changes])
-        shifts = np.diff(windows[1], axis=1, append=windows[1][:, -1:]) * (CELLS - 1.02)
-        joint = windows[0] @ moved.reshape(-1, CELLS, CELLS) @ shifts.T
-        columns = self.joint.sum(axis=0) + 1e-30
-        ratios = joint / (self.joint + 1e-3 * np.outer(self.joint.sum(axis=1), columns) + 1e-30)
-        ratios -= joint.sum(axis=1, keepdims=True) / columns
-        by_anchor = np.gradient(windows[0], axis=1).T * (CELLS - 1.02) @ ratios @ windows[1]
-        tables = np.array([by_anchor, windows[0].T @ ratios @ shifts], np.float32)
-        return tables.reshape(2, len(changes), -1).take(self.places, axis=2)
+    def table(self, by_anchor: int, by_other: int) -> Array:
+        """(cells, cells): a derivative of the pointwise information, by values in 0..1."""
+        anchor, other = self.windows
+        rows = anchor.derivative(anchor.shares, by_anchor)
+        columns = other.derivative(other.rises, by_other - 1) if by_other else other.shares
+        return times(rows.T, times(self.ratios, columns))
 
     def slopes(self, by_anchor: int = 0, by_other: int = 1) -> Array:
-        """A derivative of `pointwise` at each sample, by values in 0..1."""
-        table = np.diff(self.pointwise, axis=1, append=self.pointwise[:, -1:]) if by_other else self.pointwise
-        for axis in (0,) * by_anchor + (1,) * (by_other - 1):
-            table = np.gradient(table, axis=axis)
-        return (table * (CELLS - 1.02) ** (by_anchor + by_other)).astype(np.float32).take(self.places)
+        """`table` at each sample."""
+        if (orders := (by_anchor, by_other)) not in self._slopes:
+            self._slopes[orders] = self.table(*orders).take(self.places, mode="wrap")
+        return self._slopes[orders]
+
+    def yielding(self, anchor_changes: Array, other_changes: Array) -> Array:
+        """(m, m): the curvature lost as the histogram follows (m, n) weighted changes of either's values."""
+        anchor, other = self.windows
+        first = self._pooled(anchor_changes, -anchor.derivative(anchor.shares, 1), other.shares)
+        second = self._pooled(other_changes, anchor.shares, other.rises)
+        lost = np.tensordot(first / self.joint, second, ((1, 2), (1, 2)))
+        return (lost + lost.T) / 2
+
+    def _pooled(self, weights: Array, rows: Array, columns: Array) -> Array:
+        """(m, bins, bins) histograms of the samples under (m, n) weights."""
+        tables = sums_at(self.places, weights, rows.shape[1] ** 2).reshape(len(weights), rows.shape[1], -1)
+        return np.array([times(rows, table) for table in tables]) @ columns.T

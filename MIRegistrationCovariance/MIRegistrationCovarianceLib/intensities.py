@@ -7,6 +7,7 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 
 _SURVEYED = 20_000
+_JITTER = np.random.default_rng(0).random(_SURVEYED)
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,11 @@ def _survey(array: Array) -> Array:
     """(3, n) float64: a fixed scatter of voxels between their neighbours in the row."""
     places = np.arange(min(array.size, _SURVEYED))
     if array.size > _SURVEYED:
-        places = np.sort(np.random.default_rng(0).integers(array.size, size=_SURVEYED))
-    k, j, i = np.unravel_index(places, array.shape)
-    return array[k, j, np.clip(i + np.array([[-1], [0], [1]]), 0, array.shape[2] - 1)].astype(float)
+        places = ((places + _JITTER) * (array.size / _SURVEYED)).astype(np.intp)
+    rows = places // array.shape[2]
+    k, i = rows // array.shape[1], places - rows * array.shape[2]
+    j = rows - k * array.shape[1]
+    return np.array([array[k, j, (i + shift).clip(0, array.shape[2] - 1)] for shift in (-1, 0, 1)], float)
 
 
 def _usual_limits(ordered: Array) -> tuple[float, float]:
@@ -67,9 +70,9 @@ def noise_deviation(values: Array, indices: Array) -> float:
     corners = np.clip(np.rint(indices[::-1]) - 1, 0, (values.shape - orders - 1)[:, None]).astype(np.intp)
     strides = np.array([values[0].size, values.shape[2], 1])
     offsets = strides @ np.indices(orders + 1).reshape(3, -1)
-    blocks = values.take(offsets[:, None] + strides @ corners)
+    blocks = values.take(offsets[:, None] + (strides[:, None] * corners).sum(axis=0), mode="wrap")
     kernel = np.einsum("k,j,i->kji", *([1, -2, 1] if order == 2 else [1, -1] for order in orders)).ravel()
-    varied = (kernel @ blocks)[blocks.min(axis=0) < blocks.max(axis=0)]
+    varied = (kernel.astype(np.float32) @ blocks)[blocks.min(axis=0) < blocks.max(axis=0)]
     if not len(varied):
         return 0.0
     return float(np.median(np.abs(varied)) / (0.6745 * np.linalg.norm(kernel)))

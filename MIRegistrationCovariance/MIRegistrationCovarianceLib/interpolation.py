@@ -3,49 +3,56 @@
 import numpy as np
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.products import times
+
+_BELOW = np.float32(1 - 2**-23)  # keeps a point on the far edge in the last cell
 
 
 def map_points(matrix: Array, points: Array) -> Array:
-    single = matrix.astype(np.float32)
-    moved = single[:3, :3] @ points
-    moved += single[:3, 3:]
+    single = matrix[:3].astype(np.float32)
+    moved = times(single[:, :3], points)
+    moved += single[:, 3:]
     return moved
 
 
-def split(indices: Array, size: Array) -> tuple[Array, Array, Array]:
-    """The lower corner of each point's cell, its place in it, and which coordinates needed no clamping."""
-    last = (size[:, None] - 1).astype(np.float32)
-    clamped = np.minimum(np.maximum(indices, np.float32(0)), last)
-    corner = np.minimum(np.floor(clamped), last - 1)
-    return corner.astype(np.int32), clamped - corner, clamped == indices
+def trilinear(values: Array, indices: Array, value: Array, gradient: Array) -> None:
+    """Fill in values and their (3, n) gradients per voxel at i, j, k indices.
 
-
-def trilinear(values: Array, indices: Array) -> tuple[Array, Array]:
-    """Values and their (3, n) gradients per voxel at i, j, k indices. Past an edge, the edge continues."""
-    _, rows, columns = values.shape
-    (i, j, k), (u, v, w), free = split(indices, np.array(values.shape[::-1]))
-    first, flat = ((k * rows + j) * columns + i).astype(np.intp), values.reshape(-1)
-    starts, slopes = np.empty((2, 4, len(first)), np.float32)
+    Past an edge, the edge continues. `values` has under 2²⁴ voxels, which float32 counts exactly.
+    """
+    depth, rows, columns = values.shape
+    places = np.empty_like(indices)
+    for along, clamped, length in zip(indices, places, (columns, rows, depth), strict=True):
+        along.clip(np.float32(0), _BELOW * (length - 1), out=clamped)
+    free, corner = places == indices, np.floor(places)
+    places -= corner
+    u, v, w = places
+    first = (np.array([1, columns, rows * columns], np.float32) @ corner).astype(np.intp)
+    flat, edges = values.reshape(-1), np.empty((2, 4, len(first)), np.float32)
+    starts, slopes = edges
     for edge, offset in enumerate((0, rows * columns, columns, (rows + 1) * columns)):
         flat[offset:].take(first, out=starts[edge], mode="wrap")
         flat[offset + 1 :].take(first, out=slopes[edge], mode="wrap")
     slopes -= starts
     starts += u * slopes
-    across = starts[2:] - starts[:2]
-    faces = starts[:2] + v * across
-    along = slopes[:2] + v * (slopes[2:] - slopes[:2])
-    gradient = np.empty_like(indices)
-    gradient[0] = along[0] + w * (along[1] - along[0])
-    gradient[1] = across[0] + w * (across[1] - across[0])
-    gradient[2] = faces[1] - faces[0]
-    value = faces[0] + w * gradient[2]
+    faces, across = edges[:, :2], edges[:, 2:]
+    across -= faces
+    faces += v * across
+    np.subtract(faces[0, 1], faces[0, 0], out=gradient[2])
+    np.add(faces[0, 0], w * gradient[2], out=value)
+    for (near, far), slope in ((faces[1], gradient[0]), (across[0], gradient[1])):
+        far -= near
+        far *= w
+        np.add(near, far, out=slope)
     gradient *= free
-    return value, gradient
 
 
 def nearest(values: Array, indices: Array) -> Array:
     """The nearest voxel's value, which past an edge is the edge's."""
-    i, j, k = np.rint(indices.clip(0, np.array(values.shape[::-1], np.float32)[:, None] - 1)).astype(np.intp)
+    i, j, k = (
+        np.rint(along.clip(0, length - 1)).astype(np.intp)
+        for along, length in zip(indices, values.shape[::-1], strict=True)
+    )
     return values[k, j, i]
 
 

@@ -56,21 +56,31 @@ def oblique_cuts(volume: Volume) -> Array:
         for way in (1, -1):
             marked, along = (np.moveaxis(flags, axis, 0)[::way] for flags in (edge, blank))
             marked[:-2] |= ~along[:-2] & along[1:-1] & along[2:]
-    points, tissue = np.argwhere(edge), values[edge]
-    if not 60 < len(points) < edge.size / 8 or not np.ptp(points, axis=0).all():
+    points, tissue = _indices_of(edge), values[edge]
+    if not 60 < len(tissue) < edge.size / 8 or not np.ptp(points, axis=1).all():
         return np.empty((0, 4))
-    hull = ConvexHull(points, qhull_options="QJ")
-    triangles = points[hull.simplices]
+    hull = ConvexHull(points.T, qhull_options="QJ")
+    triangles = hull.points[hull.simplices]
     areas = np.square(np.cross(*(triangles[:, 1:] - triangles[:, :1]).transpose(1, 0, 2))).sum(axis=1)
-    cuts, unexplained = [], np.ones(len(points), bool)
+    cuts, unexplained = [], np.ones(len(tissue), bool)
     for plane in hull.equations[np.argsort(-areas)[:_FACETS]]:
-        depths = -(points @ plane[:3] + plane[3])
+        depths = -plane[3] - plane[:3] @ points
         on_it = (depths < 0.99) & unexplained
         # A curved surface has as many points in each further voxel of depth. A plane has few.
-        if on_it.sum() > max(40, 0.62 * np.sum((depths < 2.99) & unexplained)):
-            beyond = np.mean(np.argwhere(~blank) @ plane[:3] + plane[3] > 1)
-            if beyond < 0.002 and _is_cut(tissue[None, on_it]):
-                cuts.append([*(plane[:3] / strides)[::-1], plane[3]])
-                unexplained &= depths > 1.5
+        is_flat = np.count_nonzero(on_it) > max(40, 0.62 * np.count_nonzero((depths < 2.99) & unexplained))
+        if is_flat and _is_cut(tissue[None, on_it]) and _share_beyond(plane, ~blank) < 0.002:
+            cuts.append([*(plane[:3] / strides)[::-1], plane[3]])
+            unexplained &= depths > 1.5
     planes = np.reshape(cuts, (-1, 4)) @ np.linalg.inv(volume.ijk_to_ras)
     return planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
+
+
+def _indices_of(flags: Array) -> Array:
+    return np.array(np.unravel_index(np.flatnonzero(flags), flags.shape), float)
+
+
+def _share_beyond(plane: Array, flags: Array) -> float:
+    """Of the flagged voxels, those more than one voxel past a plane of k, j, i."""
+    k, j, i = np.ix_(*map(np.arange, flags.shape))
+    beyond = plane[2] * i > 1 - plane[3] - plane[0] * k - plane[1] * j
+    return np.count_nonzero(beyond & flags) / np.count_nonzero(flags)

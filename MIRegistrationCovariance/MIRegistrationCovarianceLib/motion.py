@@ -9,7 +9,8 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import cross_matrix, rigid_matrix, transform_points
 
 SCALE_LIMITS = (2 / 3, 3 / 2)
-_TURNS = cross_matrix(np.eye(3))
+_RIGID_FIELDS = np.zeros((9, 4, 4))  # about the origin, with room for the scales'
+_RIGID_FIELDS[:3, :3, 3], _RIGID_FIELDS[3:6, :3, :3] = np.eye(3), cross_matrix(np.eye(3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,11 @@ class Pose:
 
     def generators(self, dof: int) -> Array:
         """(dof, 4, 4): the velocity field of each step in the fixed space."""
-        axes = (self.moving_to_fixed[:3, :3] / self.scales).T
-        fields = np.zeros((9, 4, 4))
-        fields[3:6, :3, :3], fields[6:, :3, :3] = _TURNS, axes[:, :, None] * axes[:, None, :]
-        fields[:, :3, 3] = np.eye(9, 3) - fields[:, :3, :3] @ self._fixed_pivot
+        fields = _RIGID_FIELDS.copy()
+        if dof == 9:
+            axes = (self.moving_to_fixed[:3, :3] / self.scales).T
+            fields[6:, :3, :3] = axes[:, :, None] * axes[:, None, :]
+        fields[3:, :3, 3] = fields[3:, :3, :3] @ -self._fixed_pivot
         return fields[:dof]
 
     def derivatives(self, dof: int) -> Array:
@@ -68,4 +70,4 @@ class Pose:
 
     @cached_property
     def _fixed_pivot(self) -> Array:
-        return self.anchor_to_fixed[:3] @ np.append(self.pivot, 1)
+        return self.pivot if self.anchor_is_fixed else transform_points(self.moving_to_fixed, self.pivot)

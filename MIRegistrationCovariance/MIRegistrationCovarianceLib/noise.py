@@ -1,95 +1,93 @@
 """Repeatability: each scan's own noise, carried through smoothing and interpolation to the score."""
 
-from itertools import product
-
 import numpy as np
-from scipy import fft, sparse
+from scipy import fft
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.grid import Grid
-from MIRegistrationCovarianceLib.interpolation import map_points, split
+from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.objective import Fit
+from MIRegistrationCovarianceLib.products import inner, sums_at
 
 # Voxels are wound onto a ring, so the cost does not grow with the volume. Two voxels share a place only
 # if they are over 30 apart, in no special direction, where their effects on the score are unrelated.
 _RING = 2**15
 _STRIDES = np.array([1, 6_116, 21_423])
-_CORNERS = np.array(list(product((0, 1), repeat=3)))
+_LAGS = 6
+_WAVES = np.cos(2 * np.pi / _RING * np.arange(_RING), dtype=np.float32)[
+    np.outer(_STRIDES, np.arange(_LAGS + 1))[:, :, None] * np.arange(_RING // 2 + 1) % _RING
+]
 
 
 class _Noise:
-    """A grid's noise as the points see it: linear maps from the ring to values and gradients."""
+    """A scan's white noise as the points see it, after a grid's smoothing and interpolation."""
 
-    def __init__(self, grid: Grid, deviation: float, indices: Array, *, with_gradients: bool) -> None:
-        corner, place, free = split(indices, grid.size)
-        first = (_STRIDES @ corner).astype(np.int32)
-        places = (first[:, None] + (_CORNERS @ _STRIDES).astype(np.int32)) & (_RING - 1)
-        rows = np.arange(0, places.size + 1, 8, dtype=np.int32)
-        shares = list(np.stack([1 - place, place], axis=1))
-        slopes = np.array([-1, 1], np.float32)[:, None] * free[:, None]
-        stencils = [shares, *([*shares[:axis], slopes[axis], *shares[axis + 1 :]] for axis in range(3))]
-        self.maps = [
-            sparse.csr_array(
-                ((i[:, None, None] * j[:, None] * k).reshape(8, -1).T.ravel(), places.ravel(), rows),
-                shape=(len(places), _RING),
-            )
-            for i, j, k in stencils[: 4 if with_gradients else 1]
-        ]
-        self._amplitudes = (deviation * np.sqrt(_power_spectrum(grid))).astype(np.float32)
+    def __init__(self, grid: Grid, deviation: float, to_grid_space: Array, points: Array) -> None:
+        self._power = deviation**2
+        lags = np.array([_autocovariance(operator) for operator in grid.operators])
+        of_values, of_slopes = (2 * lags[:, 0] + lags[:, 1]) / 3, 2 * (lags[:, 0] - lags[:, 1])
+        self.variance = self._power * float(of_values.prod())
+        self.gradient_variances = self.variance * of_slopes / of_values  # per voxel, along i, j and k
+        # The kernel as a Gaussian in the anchor's space: its covariance and its integral.
+        edges = (np.linalg.inv(to_grid_space) @ grid.to_ras)[:3, :3]
+        self.spread = (edges * (of_values / of_slopes)) @ edges.T
+        self.integral = self._power * abs(np.linalg.det(edges)) * (2 * lags.sum(axis=1) - lags[:, 0]).prod()
+        # Points go to their nearest voxels, which stands for half of the interpolation's blur.
+        beside = np.hstack([lags[:, 1:2], lags, np.zeros((3, 1))])
+        self._lags = (5 * lags + (beside[:, 2:] + beside[:, :-2]) / 2) / 6
+        voxels = np.rint(map_points(grid.from_ras @ to_grid_space, points)).astype(np.int32)
+        self._places = (voxels * _STRIDES[:, None]).sum(axis=0) & (_RING - 1)
 
-    def example(self, rng: np.random.Generator) -> Array:
-        """Values, then any gradients, of one draw of such noise."""
-        ring = self._coloured(rng.standard_normal((1, _RING), np.float32))[0]
-        return np.array([to_points @ ring for to_points in self.maps])
-
-    def covariance(self, sensitivities: list[Array]) -> Array:
-        """Of sums whose (sums, n) coefficients on the values and gradients are given."""
-        on_ring = sum(to_points.T @ part.T for to_points, part in zip(self.maps, sensitivities, strict=True))
-        on_white = self._coloured(np.transpose(on_ring)).astype(float)
-        return on_white @ on_white.T
-
-    def _coloured(self, rings: Array) -> Array:
-        return fft.irfft(fft.rfft(rings) * self._amplitudes)
+    def between_points(self, coefficients: Array) -> Array:
+        """The covariance of sums with (sums, n) coefficients on the noise, less each point's own part."""
+        weights = (self._lags * np.where(np.arange(_LAGS + 1), 2, 1)).astype(np.float32)
+        spectrum = (weights[:, None] @ _WAVES).prod(axis=0)
+        waves = fft.rfft(sums_at(self._places, coefficients, _RING))
+        every = inner((waves * spectrum).view(np.float32), waves.view(np.float32)) * 2 / _RING
+        return self._power * (every - self._lags[:, 0].prod() * inner(coefficients, coefficients))
 
 
-def _power_spectrum(grid: Grid) -> Array:
-    """Of unit white noise after the grid's smoothing, along the ring."""
-    frequencies = np.arange(_RING // 2 + 1)
-    power = np.ones(len(frequencies))
-    for operator, stride in zip(grid.operators, _STRIDES, strict=True):
-        if operator is not None:
-            products = operator @ operator.T
-            lags = [np.median(products.diagonal(lag)) for lag in range(min(len(products), 5))]
-            power *= fft.hfft(lags, _RING)[frequencies * stride % _RING].clip(0)
-    return power
+def _autocovariance(operator: Array | None) -> Array:
+    """Of unit white noise along one smoothed axis."""
+    if operator is None:
+        return np.eye(1, _LAGS + 1)[0]
+    rows = np.vstack([operator, np.zeros((_LAGS, operator.shape[1]), np.float32)])
+    middle = np.arange(len(operator) // 4, len(operator) - len(operator) // 4)
+    return np.vecdot(rows[middle], rows[middle + np.arange(_LAGS + 1)[:, None]]).mean(axis=1)
 
 
-def score_noise(fit: Fit, deviations: tuple[float, float], seed: int) -> Array:
+def score_noise(fit: Fit, deviations: tuple[float, float]) -> Array:
     """The score's covariance if the anchor and the other were scanned again with white noise this strong."""
-    objective, histogram = fit.objective, fit.histogram
-    points, to_other = objective.samples.points, objective.other.from_ras @ fit.pose.anchor_to_other
-    in_anchor = map_points(objective.anchor.from_ras, points)
-    anchor = _Noise(objective.anchor, deviations[0], in_anchor, with_gradients=False)
-    other = _Noise(objective.other, deviations[1], map_points(to_other, points), with_gradients=True)
-    slope, mixed, bend = (
-        histogram.slopes(*orders) * objective.weights for orders in ((0, 1), (1, 1), (0, 2))
+    objective, histogram, weights = fit.objective, fit.histogram, fit.objective.samples.weights
+    anchor = _Noise(objective.anchor, deviations[0], np.eye(4), objective.samples.points)
+    other = _Noise(objective.other, deviations[1], fit.pose.anchor_to_other, objective.samples.points)
+    slope, mixed, bend = (histogram.slopes(*orders) * weights for orders in ((0, 1), (1, 1), (0, 2)))
+
+    def over_motions(factors: Array, form: Array) -> Array:
+        """Σ factor mᵀ form m, with m each point's motion through the other's voxels under the steps."""
+        moments = inner(objective.samples.homogeneous * factors, objective.samples.homogeneous)
+        return np.tensordot(form @ fit.derivatives @ moments, fit.derivatives, ((1, 2), (1, 2)))
+
+    on_anchor = mixed * fit.changes
+    gradient_noise = np.diag(other.gradient_variances)
+    value_noise = anchor.variance * np.square(mixed) + other.variance * np.square(bend)
+    own = inner(value_noise * fit.changes, fit.changes)
+    own += over_motions(np.square(slope), gradient_noise)
+    # Between points, noise in the other's value and gradient acts as the opposite noise in the anchor would.
+    shared = anchor.between_points(on_anchor) + other.between_points(mixed * fit.anchor_changes)
+
+    # The slopes and gradients above are noisy themselves, so products of two noises were counted twice.
+    doubled = over_motions(value_noise, gradient_noise)
+    spread, edges = (
+        anchor.spread + other.spread,
+        (np.linalg.inv(fit.pose.anchor_to_other) @ objective.other.to_ras)[:3, :3],
     )
-    motions = fit.derivatives.transpose(1, 0, 2).astype(np.float32) @ objective.homogeneous
-
-    def propagated(slopes: Array, gradients: Array) -> Array:
-        along = fit.along_steps(gradients)
-        # The histogram follows the noise, and so takes up part of its pull.
-        follows = histogram.responses(along * objective.weights, objective.windows) * objective.weights
-        of_anchor = anchor.covariance([mixed * along + follows[0]])
-        return of_anchor + other.covariance([bend * along + follows[1], *(slopes * motions)])
-
-    first_order = propagated(slope, fit.gradients)
-    # The slopes and gradients above are noisy themselves, so products of two noises were counted from
-    # both sides. Noise alone, put in their place, measures that double count.
-    rng = np.random.default_rng(seed)
-    of_anchor, of_other = anchor.example(rng), other.example(rng)
-    doubled = propagated(mixed * of_anchor[0] + bend * of_other[0], of_other[1:])
-    return at_least(first_order - doubled / 2, first_order / 2)
+    strength = anchor.integral * other.integral / np.sqrt(np.linalg.det(2 * np.pi * spread))
+    doubled += over_motions(
+        np.square(mixed) / objective.samples.volumes, strength * edges.T @ np.linalg.inv(spread) @ edges
+    )
+    first_order = at_least(own + shared, own / 2)
+    return at_least(first_order - doubled, first_order / 2)
 
 
 def at_least(covariance: Array, floor: Array) -> Array:

@@ -7,21 +7,22 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.grid import Grid
-from MIRegistrationCovarianceLib.histogram import CELLS, Histogram, parzen_windows, to_cells
+from MIRegistrationCovarianceLib.histogram import Histogram, Windows
 from MIRegistrationCovarianceLib.interpolation import map_points, trilinear
 from MIRegistrationCovarianceLib.motion import Pose
+from MIRegistrationCovarianceLib.products import inner, times
 from MIRegistrationCovarianceLib.sampling import Samples
 
-_BLOCK = 12_000  # points whose temporaries fit the cache
+_BLOCK = 10_000  # points whose temporaries fit the cache
 
 
 def read(grid: Grid, to_grid_space: Array, points: Array) -> tuple[Array, Array]:
     """A grid's values, and its gradients per voxel, at points that a matrix takes to its RAS."""
     to_indices = grid.from_ras @ to_grid_space
-    values, gradients = np.empty(points.shape[1], np.float32), np.empty_like(points)
+    values, gradients = np.empty(points.shape[1], np.float32), np.empty(points.shape, np.float32)
     for start in range(0, len(values), _BLOCK):
         part = slice(start, start + _BLOCK)
-        values[part], gradients[:, part] = trilinear(grid.values, map_points(to_indices, points[:, part]))
+        trilinear(grid.values, map_points(to_indices, points[:, part]), values[part], gradients[:, part])
     return values, gradients
 
 
@@ -33,7 +34,7 @@ class Objective:
     other: Grid
     samples: Samples
     dof: int
-    windows: tuple[Array, Array]
+    windows: tuple[Windows, Windows]
     values: Array  # the anchor's, with its gains applied
     gradients: Array
     gains: Array | None = None  # (2, n): factors on the anchor's and the other's values
@@ -50,8 +51,8 @@ class Objective:
     ) -> "Objective":
         anchor, other = grids
         values, gradients = read(anchor, np.eye(4), samples.points)
-        others = read(other, pose.anchor_to_other, samples.points[:, :: 1 + len(samples) // 8_000])[0]
-        windows = parzen_windows(values, bins, noises[0]), parzen_windows(others, bins, noises[1])
+        others = read(other, pose.anchor_to_other, samples.points[:, :: 1 + len(samples) // 4_000])[0]
+        windows = Windows.of(values, bins, noises[0]), Windows.of(others, bins, noises[1])
         return cls(anchor, other, samples, dof, windows, values, gradients)
 
     def with_gains(self, gains: Array) -> "Objective":
@@ -59,37 +60,25 @@ class Objective:
         return replace(self, values=values, gradients=gradients, gains=gains)
 
     @cached_property
-    def weights(self) -> Array:
-        return self.samples.volumes / self.samples.volumes.sum()
-
-    @cached_property
-    def homogeneous(self) -> Array:
-        return np.vstack([self.samples.points, np.ones(len(self.samples), np.float32)])
-
-    @cached_property
-    def moments(self) -> Array:
-        points = self.homogeneous.astype(float)
-        return points @ points.T / len(self.samples)
-
-    @cached_property
     def _rows(self) -> Array:
-        return np.rint(to_cells(self.values)).astype(np.intp) * CELLS
+        return np.rint(self.windows[0].to_cells(self.values)) * self.windows[1].cells
 
     def at(self, pose: Pose) -> "Fit":
-        return self.fitted(pose, *read(self.other, pose.anchor_to_other, self.samples.points))
-
-    def fitted(self, pose: Pose, values: Array, gradients: Array) -> "Fit":
-        """The fit, given what was read in the other at this pose."""
+        values, gradients = read(self.other, pose.anchor_to_other, self.samples.points)
         if self.gains is not None:
             values, gradients = _amplified(values, gradients, self.gains[1])
         return Fit(
-            self, pose, values, gradients, Histogram.of(self._rows, values, self.weights, self.windows)
+            self,
+            pose,
+            values,
+            gradients,
+            Histogram.of(self._rows, values, self.samples.weights, self.windows),
         )
 
 
 def _amplified(values: Array, gradients: Array, gains: Array) -> tuple[Array, Array]:
-    values = np.minimum(values * gains, 1)
-    return values, gradients * (gains * (values < 1))
+    values = values * gains
+    return values.clip(0, 1), gradients * (gains * (values < 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,28 +103,60 @@ class Fit:
     @cached_property
     def forces(self) -> Array:
         """(3, n): each point's pull on the information, per voxel of the other."""
-        return self.gradients * (self.histogram.slopes() * self.objective.weights)
+        return self.gradients * (self.histogram.slopes() * self.objective.samples.weights)
 
     @cached_property
     def score(self) -> Array:
         """The gradient of the information by the steps."""
-        return self.derivatives.reshape(-1, 12) @ (self.forces @ self.objective.homogeneous.T).ravel()
+        return (
+            self.derivatives.reshape(-1, 12) @ inner(self.forces, self.objective.samples.homogeneous).ravel()
+        )
 
     @cached_property
     def metric(self) -> Array:
         """The matrix whose quadratic form is a step's mean squared displacement, mm²."""
         fields = self.pose.derivatives(self.objective.dof)[:, :3]
-        return (fields @ self.objective.moments).reshape(-1, 12) @ fields.reshape(-1, 12).T
+        return (fields @ self.objective.samples.moments).reshape(-1, 12) @ fields.reshape(-1, 12).T
 
-    def along_steps(self, vectors: Array) -> Array:
+    def length(self, step: Array) -> float:
+        """A step's RMS displacement, mm."""
+        return float(np.sqrt(step @ self.metric @ step))
+
+    def along_steps(self, vectors: Array, some: slice = slice(None)) -> Array:
         """(dof, n): the product of (3, n) per-voxel vectors with each point's motion under each step."""
-        outer = (vectors[:, None] * self.objective.homogeneous).reshape(12, -1)
-        return self.derivatives.reshape(-1, 12).astype(np.float32) @ outer
+        fields = self.derivatives.reshape(-1, 12).astype(np.float32)
+        vectors, points = (
+            np.ascontiguousarray(rows[:, some]) for rows in (vectors, self.objective.samples.homogeneous)
+        )
+        products = np.empty((len(fields), points.shape[1]), np.float32)
+        for start in range(0, points.shape[1], _BLOCK):
+            part = slice(start, start + _BLOCK)
+            products[:, part] = times(fields, (vectors[:, None, part] * points[:, part]).reshape(12, -1))
+        return products
 
+    @cached_property
+    def changes(self) -> Array:
+        """(dof, n): how each step changes the other's values."""
+        return self.along_steps(self.gradients)
+
+    @cached_property
+    def anchor_changes(self) -> Array:
+        """(dof, n): how the anchor's values would change if it were read where each step leads."""
+        to_other = self.objective.other.from_ras @ self.pose.anchor_to_other
+        to_anchor = self.objective.anchor.from_ras @ np.linalg.inv(to_other)
+        return self.along_steps(times(to_anchor[:3, :3].T, self.objective.gradients))
+
+    @cached_property
+    def scatter(self) -> Array:
+        """The score's covariance if the points were drawn afresh."""
+        scores = self.changes * (self.histogram.slopes() * self.objective.samples.weights)
+        return inner(scores, scores)
+
+    @cached_property
     def gradients_in_anchor_space(self) -> tuple[Array, Array]:
         """Both images' (3, n) gradients per mm."""
         to_anchor, to_other = self.objective.anchor.from_ras, self.objective.other.from_ras
         return (
-            to_anchor[:3, :3].T.astype(np.float32) @ self.objective.gradients,
-            (to_other @ self.pose.anchor_to_other)[:3, :3].T.astype(np.float32) @ self.gradients,
+            times(to_anchor[:3, :3].T, self.objective.gradients),
+            times((to_other @ self.pose.anchor_to_other)[:3, :3].T, self.gradients),
         )

@@ -1,5 +1,7 @@
 """Two scans at the resolutions that the registration passes through."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +15,7 @@ from MIRegistrationCovarianceLib.intensities import noise_deviation
 from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.motion import Pose
 from MIRegistrationCovarianceLib.objective import Fit, Objective, read
-from MIRegistrationCovarianceLib.optimiser import maximise
+from MIRegistrationCovarianceLib.optimiser import ascent
 from MIRegistrationCovarianceLib.resolution import (
     fine_resolution,
     grid_locks,
@@ -28,8 +30,10 @@ FEWEST_POINTS = 100
 _COARSE_DETAILS = 28  # the coarse blur is the region's width over this
 _MIDDLE_PER_COARSE = 0.4
 _FINE_POINTS = (16_000, 40_000)
+_THREADED_VOXELS = 2_000_000  # below this, starting threads costs more than they save
 
 Grids = tuple[Grid, Grid]
+Futility = Callable[[Fit, int], bool]  # whether to give up, after so many steps
 
 
 @dataclass(frozen=True)
@@ -68,22 +72,32 @@ class Pair:
     def coarse(self) -> Grids:
         return self.middle[0].smoothed(self.coarse_blur**2), self.middle[1].smoothed(self.coarse_blur**2)
 
-    def pose(self, moving_to_fixed: Array) -> Pose:
-        return Pose(
-            moving_to_fixed, self.anchor_is_fixed, self.middle_samples.points.mean(axis=1, dtype=float)
+    @cached_property
+    def outlines(self) -> Array:
+        """The squared gradient of the coarse anchor."""
+        return np.square(np.gradient(self.coarse[0].values, *self.coarse[0].spacing[::-1].tolist())).sum(
+            axis=0
         )
+
+    def pose(self, moving_to_fixed: Array) -> Pose:
+        return Pose(moving_to_fixed, self.anchor_is_fixed, self.middle_samples.centre)
 
     def overlap(self, pose: Pose) -> float:
         """The share of the anchor's structure that the other covers."""
         points = map_points(pose.anchor_to_other, self.middle_samples.points)
         return float(self.scans[1].allows(points, self.middle[1], -0.5, 0.5).mean())
 
+    def separation(self, first: Pose, second: Pose) -> float:
+        """RMS mm between where two poses put the anchor."""
+        change = (first.anchor_to_other - second.anchor_to_other)[:3]
+        return float(np.sqrt(abs(np.vdot(change @ self.middle_samples.moments, change))))
+
     def fit_coarse(self, pose: Pose) -> Fit | None:
         level = _Level(self.coarse, self.middle_samples[::3], 16, self.coarse_blur)
         return self._fit(level, pose, 6)
 
-    def fit_middle(self, pose: Pose, dof: int) -> Fit | None:
-        return self._fit(_Level(self.middle, self.middle_samples, 24, self.middle_blur), pose, dof)
+    def fit_middle(self, pose: Pose, dof: int, is_futile: Futility | None = None) -> Fit | None:
+        return self._fit(_Level(self.middle, self.middle_samples, 24, self.middle_blur), pose, dof, is_futile)
 
     def fit_fine(self, pose: Pose, dof: int) -> Fit | None:
         noises = self.noise(pose)
@@ -94,7 +108,8 @@ class Pair:
         )
         count = np.clip(min(grid.values.size for grid in grids) / 3, *_FINE_POINTS)
         samples = self.sampler.draw(count / max(self.overlap(pose), 0.25))
-        return self._fit(_Level(grids, samples, 40, self.middle_blur / 2, (first, second), True), pose, dof)
+        level = _Level(grids, samples, 40, self.middle_blur / 2, (first, second), True)
+        return self._fit(level, pose, dof)
 
     def noise(self, pose: Pose) -> tuple[float, float]:
         """The deviation of the noise in each scan's grid, read away from the anchor's strongest edges."""
@@ -124,23 +139,27 @@ class Pair:
 
     @staticmethod
     def _smoothed(grids: list[Grid], resolutions: list[Array]) -> Grids:
-        first, second = thread_map(lambda which: grids[which].smoothed(resolutions[which]), (0, 1))
+        mapping = thread_map if min(grid.values.size for grid in grids) > _THREADED_VOXELS else map
+        first, second = mapping(lambda which: grids[which].smoothed(resolutions[which]), (0, 1))
         return first, second
 
-    def _fit(self, level: _Level, pose: Pose, dof: int) -> Fit | None:
+    def _fit(self, level: _Level, pose: Pose, dof: int, is_futile: Futility | None = None) -> Fit | None:
         """The nearest optimum, or None if the scans come apart. A long move chooses its points afresh."""
+        steps = itertools.count()
         for _ in range(3):
             shared = level.samples[self._shared(level.grids, level.samples, pose)]
             if len(shared) < FEWEST_POINTS:
                 return None
             objective = Objective.of(level.grids, shared, pose, dof, level.bins, level.noises)
             if level.is_last:
-                fit = maximise(without_shading(objective, pose), 2 * level.reach, 0.1)
+                fits = ascent(without_shading(objective, pose, level.reach), 2 * level.reach, 0.25, 40)
             else:
-                fit = maximise(objective.at(pose), 2 * level.reach, 1.0, 20)
-            change = (fit.pose.anchor_to_other - pose.anchor_to_other)[:3]
-            pose = fit.pose
-            if np.trace(change @ fit.objective.moments @ change.T) < (1.5 * level.reach) ** 2:
+                fits = ascent(objective.at(pose), 2 * level.reach, 1.0, 20)
+            for fit in fits:
+                if is_futile and is_futile(fit, next(steps)):
+                    return None
+            moved, pose = self.separation(fit.pose, pose), fit.pose
+            if moved < (3 if level.is_last else 1.5) * level.reach:
                 break
         return fit
 

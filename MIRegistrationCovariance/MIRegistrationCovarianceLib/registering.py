@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
-from ImagePoseLib.rigid import as_affine, transform_points
-from ImagePoseLib.threads import thread_map
+from ImagePoseLib.rigid import as_affine
 from ImagePoseLib.verdict import Verdict
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.candidates import find_candidates
 from MIRegistrationCovarianceLib.findings import NO_OVERLAP, judge
+from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.objective import Fit
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.parameters import from_matrix, to_matrix
@@ -56,21 +56,21 @@ def register(
         # A small mask holds too little to be found from afar, so the whole volumes show the way.
         whole = prepare_pair(fixed, moving, None, None, chosen.seed)
         found = find_candidates(whole, whole.pose(start.moving_to_fixed), 6, True, stage(progress, 0.2, 0.3))
-        hints = [candidate.fit.pose.moving_to_fixed for candidate in found[:3]]
-    candidates = find_candidates(pair, start, chosen.dof, chosen.search, stage(progress, 0.3, 0.55), hints)
+        hints = [candidate.fit.pose.moving_to_fixed for candidate in found.ranked[:3]]
+    optima = find_candidates(pair, start, chosen.dof, chosen.search, stage(progress, 0.3, 0.55), hints)
     report(0.55, "Aligning finely")
-    fit = pair.fit_fine(candidates[0].fit.pose, chosen.dof) if candidates else None
+    fit = pair.fit_fine(optima.ranked[0].fit.pose, chosen.dof) if optima.ranked else None
     report(0.8, "Estimating the error")
     if fit is None:
-        pose, points = start, fixed.corners
+        pose, points = start, fixed.corners.T
         ignorance = np.diag(_NO_KNOWLEDGE[: chosen.dof] ** 2)
         covariance, misfit = dict.fromkeys(COVARIANCE_KINDS, ignorance), 0.0
         findings = Verdict((NO_OVERLAP,))
     else:
-        pose, points = fit.pose, transform_points(fit.pose.anchor_to_fixed, _informative_points(fit))
+        pose, points = fit.pose, _informative_points(fit)
         uncertainty = estimate_uncertainty(pair, fit)
         covariance, misfit = uncertainty.of_parameters(fit, fixed.centre), uncertainty.local_misfit
-        findings = judge(pair, fit, uncertainty, candidates, start)
+        findings = judge(pair, fit, uncertainty, optima, start)
     report(1.0, "Registered")
     return Registration(
         parameters=from_matrix(pose.moving_to_fixed, fixed.centre, chosen.dof),
@@ -79,7 +79,7 @@ def register(
         local_misfit=misfit,
         mutual_information=fit.information if fit else 0.0,
         overlap=pair.overlap(pose),
-        overlap_bounds=np.array([points.min(axis=0), points.max(axis=0)]),
+        overlap_bounds=np.array([points.min(axis=1), points.max(axis=1)]),
         overlap_points=_spread(points),
         findings=findings,
         settings=chosen,
@@ -91,9 +91,7 @@ def register(
 def prepare_pair(
     fixed: Volume, moving: Volume, fixed_mask: Volume | None, moving_mask: Volume | None, seed: int
 ) -> Pair:
-    inputs = (fixed, fixed_mask, "fixed"), (moving, moving_mask, "moving")
-    fixed_scan, moving_scan = thread_map(lambda given: prepare(*given), inputs)
-    return Pair(fixed_scan, moving_scan, int(seed))
+    return Pair(prepare(fixed, fixed_mask, "fixed"), prepare(moving, moving_mask, "moving"), int(seed))
 
 
 def _starting_matrix(initial: ArrayLike | None, moving: Volume, dof: int) -> Array:
@@ -107,16 +105,17 @@ def _starting_matrix(initial: ArrayLike | None, moving: Volume, dof: int) -> Arr
 
 
 def _informative_points(fit: Fit) -> Array:
-    """The points on the stronger edges, which leaves out the air."""
-    strength = np.prod([np.square(gradients).sum(axis=0) for gradients in fit.gradients_in_anchor_space()], 0)
-    return fit.objective.samples.points[:, strength >= np.median(strength)].T
+    """The (3, n) points of the fixed space on the stronger edges, which leaves out the air."""
+    strength = np.prod([np.square(gradients).sum(axis=0) for gradients in fit.gradients_in_anchor_space], 0)
+    points = fit.objective.samples[strength >= np.median(strength[::8])].points
+    return map_points(fit.pose.anchor_to_fixed, points).astype(float)
 
 
 def _spread(points: Array) -> Array:
-    """Points far from each other, so that the extremes are among them."""
-    points = points[:: max(len(points) // 1_000, 1)]
-    chosen, distances = [0], np.full(len(points), np.inf)
-    while len(chosen) < min(_OVERLAP_POINTS, len(points)):
-        distances = np.minimum(distances, np.square(points - points[chosen[-1]]).sum(axis=1))
+    """(m, 3) of (3, n) points, far from each other, so that the extremes are among them."""
+    points = points[:, :: max(points.shape[1] // 1_000, 1)].copy()
+    chosen, distances = [0], np.full(points.shape[1], np.inf)
+    while len(chosen) < min(_OVERLAP_POINTS, len(distances)):
+        distances = np.minimum(distances, np.square(points - points[:, chosen[-1:]]).sum(axis=0))
         chosen.append(int(distances.argmax()))
-    return points[chosen]
+    return points.T[chosen]

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import ndtri
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.threads import thread_map
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.grid import Grid, apply_operators
 from MIRegistrationCovarianceLib.intensities import Window, find_window
 from MIRegistrationCovarianceLib.interpolation import map_points, nearest, within
 from MIRegistrationCovarianceLib.margins import content_box, oblique_cuts
+from MIRegistrationCovarianceLib.products import times
 
 FEWEST_VOXELS = 500  # any pose fits fewer by chance
 _MOST_VOXELS = 14_000_000
@@ -43,7 +44,7 @@ class Scan:
             allowed &= nearest(grid.coverage, indices) >= least_coverage
         if len(self.cuts):
             reach = ndtri(least_coverage) * np.sqrt(grid.resolution_along(self.cuts[:, :3].T))
-            allowed &= (self.cuts[:, :3] @ points < -(self.cuts[:, 3] + reach)[:, None]).all(axis=0)
+            allowed &= (times(self.cuts[:, :3], points) < -(self.cuts[:, 3] + reach)[:, None]).all(axis=0)
         if self.mask is not None:
             indices = map_points(np.linalg.inv(self.mask.ijk_to_ras), points)
             allowed &= within(indices, self.mask.size, -0.5) & _is_set(nearest(self.mask.array, indices))
@@ -114,18 +115,25 @@ def _cleaned_grid(volume: Volume, window: Window) -> Grid:
     operators = tuple(map(_box_operator, volume.size, factors))
     values, coverage = np.empty(size[::-1], np.float32), None
     depth = max(_SLAB_VOXELS // (volume.array[0].size * factors[2]), 1)
-    for start in range(0, size[2], depth):
-        part = slice(start, min(start + depth, size[2]))
+
+    def fill(part: slice) -> Array | None:
+        """Writes these slices' values, and returns their coverage."""
         slab = volume.array[part.start * factors[2] : part.stop * factors[2]]
+        if factors.max() == 1:
+            return _clean(slab, window, values[part])
         needed = (*operators[:2], _box_operator(len(slab), factors[2]))
         binning = tuple(
             matrix if factor > 1 else None for matrix, factor in zip(needed, factors, strict=True)
         )
-        cleaned, real = _cleaned(slab, window)
+        real = _clean(slab, window, cleaned := np.empty(slab.shape, np.float32))
         values[part] = apply_operators(cleaned, binning)
-        if real is not None:
+        return None if real is None else apply_operators(real.astype(np.float32), binning)
+
+    parts = [slice(start, min(start + depth, size[2])) for start in range(0, size[2], depth)]
+    for part, covered in zip(parts, (thread_map if factors.max() > 1 else map)(fill, parts), strict=True):
+        if covered is not None:
             coverage = np.ones_like(values) if coverage is None else coverage
-            coverage[part] = apply_operators(real.astype(np.float32), binning)
+            coverage[part] = covered
     to_input = np.diag([*factors, 1.0])
     to_input[:3, 3] = (factors - 1) / 2
     blur = (volume.spacing * factors) ** 2 / 12
@@ -136,30 +144,34 @@ def _box_operator(length: int, factor: int) -> Array:
     return (np.arange(length) // factor == np.arange(length // factor)[:, None]) / np.float32(factor)
 
 
-def _cleaned(slab: Array, window: Window) -> tuple[Array, Array | None]:
-    """The slab scaled to 0..1, and which of its voxels are data (None if all are)."""
+def _clean(slab: Array, window: Window, values: Array) -> Array | None:
+    """Writes the slab, scaled to 0..1, to `values`. Returns which voxels are data, or None if all are."""
     exact = np.float32 if slab.dtype.itemsize <= 2 or slab.dtype == np.float32 else np.float64
     with np.errstate(over="ignore"):
-        values = np.subtract(slab, window.low, dtype=exact, order="C")
-        values *= exact(1 / (window.high - window.low))
-        values = values.astype(np.float32, copy=False)
+        shifted = np.subtract(slab, window.low, dtype=exact, out=values if exact is np.float32 else None)
+        np.multiply(shifted, exact(1 / (window.high - window.low)), out=values)
     real = slab > window.padding if np.isfinite(window.padding) else None
     lowest, highest = values.min(), values.max()
     if not -0.5 < lowest <= highest < 1.5:
         # Lone NaN, infinite and hot voxels take their neighbours' mean. Patches of NaN are left out.
-        sound = np.abs(values - 0.5) < 1
+        sound = (values > -0.5) & (values < 1.5)
         if (~sound if real is None else ~sound & real).any():
             finite = np.isfinite(slab)
             lone = _fill_lone_voxels(values, sound)
             real = (finite | lone) if real is None else (finite & real) | lone
-            np.nan_to_num(values, copy=False)
+            values[np.isnan(values)] = 0
     if not 0 <= lowest <= highest <= 1:
         values.clip(0, 1, out=values)
-    return values, None if real is None or real.all() else real
+    return None if real is None or real.all() else real
 
 
 def _fill_lone_voxels(values: Array, sound: Array) -> Array:
-    shares = ndimage.uniform_filter(sound.astype(np.float32), (1, 3, 3))
-    lone = ~sound & (shares > 0.5)
-    values[lone] = ndimage.uniform_filter(np.where(sound, values, 0), (1, 3, 3))[lone] / shares[lone]
+    """Fills the voxels most of whose neighbours in the slice are sound, and says which they are."""
+    padded = np.pad(sound, ((0, 0), (1, 1), (1, 1)), mode="edge").view(np.uint8)
+    across = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    lone = ~sound & (across[:, :, :-2] + across[:, :, 1:-1] + across[:, :, 2:] > 4)
+    k, j, i = np.unravel_index(np.flatnonzero(lone), lone.shape)
+    down, along = np.indices((3, 3)).reshape(2, -1, 1) - 1
+    around = k, (j + down).clip(0, lone.shape[1] - 1), (i + along).clip(0, lone.shape[2] - 1)
+    values[k, j, i] = values[around].mean(axis=0, where=sound[around])
     return lone

@@ -7,6 +7,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.rigid import transform_points
 from MIRegistrationCovarianceLib.pair import Pair
+from MIRegistrationCovarianceLib.products import times
 from MIRegistrationCovarianceLib.sampling import Sampler
 from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
 
@@ -14,6 +15,7 @@ from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
 _ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
 _QUARTER_TURNS = Rotation.create_group("O").as_matrix()
 _MOST_COMPARED = 3_000
+_MIRROR_SHARE = 0.88  # of the pose's own merit
 
 
 class Search:
@@ -57,6 +59,17 @@ class Search:
         kept = self._best_distinct(poses, merits, len(poses), 1.5 * self._pair.coarse_blur)
         return poses[kept], merits[kept]
 
+    def mirrored(self, pose: Array) -> Array | None:
+        """The best mirror image of a good pose, if it fits about as well or better."""
+        swarm, blur = self._swarms[1], self._pair.coarse_blur
+        of_anchor, of_other = (
+            _reflections(grid.to_ras, points)
+            for grid, points in zip(self._pair.coarse, (self._points, self._other_points), strict=True)
+        )
+        poses, merits = swarm.climb(np.concatenate([pose @ of_anchor, of_other @ pose]), blur, 6)
+        poses, merits = self._swarms[2].climb(np.array([pose, poses[merits.argmax()]]), blur / 3, 3)
+        return poses[1] if merits[1] > _MIRROR_SHARE * merits[0] else None
+
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
         middle, axes = self._other_points.mean(axis=1), _proper_axes(self._pair.coarse[1].to_ras)
@@ -96,7 +109,7 @@ class Search:
         places = (poses[order, :3] @ root).reshape(len(order), -1)
         places = (places - places[0]).astype(np.float32)
         halves = np.square(places).sum(axis=1) / 2
-        nearness = places @ places.T
+        nearness = times(places, places.T)
         nearness -= halves
         first_near = (nearness > (halves - np.float32(apart**2 / 2))[:, None]).argmax(axis=1)
         return order[first_near == np.arange(len(order))][:count]
@@ -105,6 +118,15 @@ class Search:
 def _proper_axes(to_ras: Array) -> Array:
     left, _, right = np.linalg.svd(to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0))
     return left @ right * np.sign(np.linalg.det(to_ras))
+
+
+def _reflections(to_ras: Array, points: Array) -> Array:
+    """(6, 4, 4): through the points' centre, across their grid's axes and their own."""
+    centre = points.mean(axis=1, dtype=float)
+    arms = points - centre[:, None]
+    normals = np.hstack([_proper_axes(to_ras), np.linalg.eigh(arms @ arms.T)[1]]).T
+    planes = np.column_stack([normals, -normals @ centre])
+    return np.eye(4) - 2 * (planes * (1, 1, 1, 0))[:, :, None] * planes[:, None]
 
 
 def _even_rotations(count: int) -> Array:

@@ -5,61 +5,81 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from MIRegistrationCovarianceLib.histogram import CELLS
 from MIRegistrationCovarianceLib.motion import Pose
 from MIRegistrationCovarianceLib.objective import Fit, Objective
+from MIRegistrationCovarianceLib.products import inner, sums_at, times
 
 _PRIOR = 0.1  # deviation of each term of the log gain
 _INDEPENDENT_POINTS = 400  # anatomy is not independent of place, so the points count for few
 _LARGEST_LOG_GAIN = 0.5
 _ROUNDS = 3
+_CURVATURE_POINTS = 4_000
+_LEVELS = 64  # of one scan's values, within which the other's pulls are centred
 
 
-def without_shading(objective: Objective, pose: Pose) -> Fit:
-    """The fit with the two quadratic log gains under which the joint histogram is the same everywhere."""
+def without_shading(objective: Objective, pose: Pose, reach: float) -> Fit:
+    """The fit with the two quadratic log gains under which the joint histogram is the same everywhere.
+
+    The pose moves too, by at most `reach` mm a round, so that the gains do not explain a misalignment.
+    """
     terms = _quadratics(objective.samples.points)
     logs = np.zeros((2, len(terms)), np.float32)
-    fit = unshaded = objective.at(pose)
+    fit = objective.at(pose)
     for _ in range(_ROUNDS):
-        logs += _newton_step(fit, terms, logs)
-        fit = objective.with_gains(_gains(logs, terms)).fitted(pose, unshaded.values, unshaded.gradients)
+        change, step = np.split(_newton_step(fit, terms, logs), [logs.size])
+        logs += change.reshape(logs.shape)
+        gains = np.exp(times(logs, terms).clip(-_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN))
+        fit = objective.with_gains(gains).at(fit.pose.stepped(step * reach / max(fit.length(step), reach)))
     return fit
 
 
-def _gains(logs: Array, terms: Array) -> Array:
-    return np.exp(np.clip(logs @ terms, -_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN))
-
-
 def _quadratics(points: Array) -> Array:
-    centred = points - points.mean(axis=1, keepdims=True)
-    centred /= np.sqrt(np.square(centred).sum(axis=0).mean())
-    terms = np.vstack([centred, [a * b / 2 for a, b in combinations_with_replacement(centred, 2)]])
-    return terms - terms.mean(axis=1, keepdims=True)
+    terms = np.empty((9, points.shape[1]), np.float32)
+    centred = np.subtract(points, points.mean(axis=1, keepdims=True), out=terms[:3])
+    centred /= np.sqrt(np.vecdot(centred, centred).sum() / points.shape[1])
+    for term, (first, second) in zip(terms[3:], combinations_with_replacement(centred, 2), strict=True):
+        np.multiply(first / 2, second, out=term)
+        term -= term.mean()
+    return terms
 
 
 def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
-    """The change of the gains. The pose is solved for too, so that they do not explain a misalignment."""
-    histogram, weights = fit.histogram, fit.objective.weights
+    """The change of the log gains, then the pose's step."""
+    slopes, weights = fit.histogram.slopes, fit.objective.samples.weights
     anchor, other = fit.objective.values, fit.values
 
     def centred(scores: Array, given: Array) -> Array:
         # Where each tissue lies must not pass for shading.
-        cells = (given * (CELLS / 2 - 1)).astype(np.intp)
-        means = np.bincount(cells, weights * scores) / (np.bincount(cells, weights) + 1e-30)
-        return weights * (scores - means.astype(np.float32)[cells])
+        levels, pulls = (given * (_LEVELS - 1)).astype(np.intp), weights * scores
+        totals, shares = sums_at(levels, np.array([pulls, weights]), _LEVELS)
+        return pulls - weights * (totals / (shares + np.float32(1e-30))).take(levels, mode="wrap")
 
-    pulls = centred(anchor * histogram.slopes(1, 0), other), centred(other * histogram.slopes(0, 1), anchor)
-    score = np.concatenate([terms @ pulls[0], terms @ pulls[1], fit.score])
-    of_anchor, of_other = terms * anchor, np.vstack([terms * other, fit.along_steps(fit.gradients)])
-    first, mixed, second = (-weights * histogram.slopes(*orders) for orders in ((2, 0), (1, 1), (0, 2)))
-    across = (of_anchor * mixed) @ of_other.T
-    curvature = np.block(
-        [[(of_anchor * first) @ of_anchor.T, across], [across.T, (of_other * second) @ of_other.T]]
-    )
-    scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
-    values, axes = np.linalg.eigh(curvature / scale / scale[:, None])
-    curvature = (axes * (np.abs(values) + 0.01)) @ axes.T * scale * scale[:, None]
+    pulls = np.array([centred(anchor * slopes(1, 0), other), centred(other * slopes(0, 1), anchor)])
+    score = np.concatenate([inner(pulls, terms).ravel(), fit.score])
+    curvature = _curvature(fit, terms)
     gains, prior = np.arange(logs.size), 1 / (_INDEPENDENT_POINTS * _PRIOR**2)
     curvature[gains, gains] += prior
     score[gains] -= prior * logs.ravel()
-    return np.linalg.solve(curvature, score)[gains].reshape(logs.shape)
+    return np.linalg.solve(curvature, score)
+
+
+def _curvature(fit: Fit, terms: Array) -> Array:
+    """Minus the Hessian by the log gains and the steps, from some of the points, made positive."""
+    some = slice(None, None, 1 + terms.shape[1] // _CURVATURE_POINTS)
+    terms, weights = (
+        terms[:, some].copy(),
+        fit.objective.samples.weights[some] / fit.objective.samples.weights[some].sum(),
+    )
+    of_anchor = terms * fit.objective.values[some].copy()
+    of_other = np.vstack([terms * fit.values[some].copy(), fit.along_steps(fit.gradients, some)])
+    first, mixed, second = (
+        -weights * fit.histogram.table(*orders).take(fit.histogram.places[some])
+        for orders in ((2, 0), (1, 1), (0, 2))
+    )
+    across = inner(of_anchor * mixed, of_other)
+    curvature = np.block(
+        [[inner(of_anchor * first, of_anchor), across], [across.T, inner(of_other * second, of_other)]]
+    )
+    scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
+    values, axes = np.linalg.eigh(curvature / scale / scale[:, None])
+    return (axes * (np.abs(values) + 0.01)) @ axes.T * scale * scale[:, None]

@@ -1,21 +1,17 @@
 """The three covariances of a fit."""
 
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.threads import thread_map
 from MIRegistrationCovarianceLib.bound import bound_information
 from MIRegistrationCovarianceLib.looseness import loose_motions
 from MIRegistrationCovarianceLib.misfit import estimate_misfit
 from MIRegistrationCovarianceLib.noise import at_least, score_noise
 from MIRegistrationCovarianceLib.objective import Fit
-from MIRegistrationCovarianceLib.optimiser import expected_curvature, measure_curvature
+from MIRegistrationCovarianceLib.optimiser import curvature_of
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.parameters import from_matrix, matrix_derivatives
 
@@ -41,18 +37,13 @@ class Uncertainty:
 
 
 def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
-    parts: list[Callable[[], Any]] = [
-        lambda: measure_curvature(fit, pair.middle_blur),
-        lambda: score_noise(fit, pair.noise(fit.pose), pair.seed),
-        lambda: estimate_misfit(fit),
-        lambda: bound_information(fit, pair.scans),
-    ]
-    curvature, of_noise, misfit, information = thread_map(operator.call, parts)
+    curvature, misfit = curvature_of(fit), estimate_misfit(fit)
+    of_noise, information = score_noise(fit, pair.noise(fit.pose)), bound_information(fit, pair.scans)
     compliance = _inverse(curvature, fit.metric)
     rounding = 1e-10 * np.linalg.inv(fit.metric)  # keeps the covariance invertible for noiseless images
     noise = compliance @ of_noise @ compliance + rounding
-    # Misfit moves the optimum far, across the ripples that the measured curvature includes.
-    broad = _inverse((curvature + expected_curvature(fit)) / 2, fit.metric)
+    # Misfit moves the optimum far, to where blocks that now pull against their edges have let go.
+    broad = _inverse((curvature + misfit.stiffness) / 2, fit.metric)
     total = at_least(broad @ misfit.score_covariance @ broad, noise) + _grid_error(pair, fit)
     # What little holds a loose motion may be shading or an artefact that stays with the scanner.
     loose = loose_motions(fit, curvature)

@@ -89,7 +89,39 @@ class TruePair:
     distortions: np.ndarray  # at the targets
 
 
-def true_pair(source, seed, *, distortion=(0.2, 0.8), shading=0.2, noise=(0.01, 0.05)):
+def gaussian_process(shortest, longest):
+    def field(rng, size, spacing):
+        reach = rng.uniform(shortest, longest)
+        return np.column_stack([_smooth_field(rng, size, spacing, reach) for _ in range(3)])
+
+    return field
+
+
+def waves(rng, size, spacing):
+    """Along each axis, the sum of three plane waves that are 80-250 mm long."""
+    points = np.indices(size[::-1]).reshape(3, -1)[::-1].T * spacing
+    numbers = rng.standard_normal((3, 9))
+    numbers *= 2 * np.pi / rng.uniform(80, 250, 9) / np.linalg.norm(numbers, axis=0)
+    return np.sin(points @ numbers + rng.uniform(0, 2 * np.pi, 9)).reshape(-1, 3, 3).sum(axis=2)
+
+
+def splines(rng, size, spacing):
+    """Cubic splines through 4-6 random knots along each axis of the field of view."""
+    knots = rng.standard_normal((3, *[rng.integers(4, 7)] * 3))
+    return np.column_stack(
+        [ndimage.zoom(part, size[::-1] / len(part), mode="nearest").ravel() for part in knots]
+    )
+
+
+FIELDS = {
+    "usual": gaussian_process(20, 60),
+    "very smooth": gaussian_process(60, 100),
+    "waves": waves,
+    "splines": splines,
+}
+
+
+def true_pair(source, seed, *, distortion=(0.2, 0.8), kind="usual", shading=0.2, noise=(0.01, 0.05)):
     """The source, and a second scan of it: other contrast and grid, thick slices, cut short and distorted."""
     rng = np.random.default_rng(seed)
     anatomy = np.clip(source.array / np.quantile(source.array[::2, ::3, ::3], 0.995), 0, 1.2).astype(
@@ -110,7 +142,7 @@ def true_pair(source, seed, *, distortion=(0.2, 0.8), shading=0.2, noise=(0.01, 
     indices = transform_points(to_source, points)
     covered = (np.abs(indices - (source.size - 1) / 2) <= source.size / 2).all(axis=1)
     tissue = np.flatnonzero(covered & (_read(anatomy, indices, 0) > 0.15))
-    field = np.column_stack([_smooth_field(rng, size, spacing, reach) for reach in [rng.uniform(20, 60)] * 3])
+    field = FIELDS[kind](rng, size, spacing)
     field *= rng.uniform(*distortion) / np.sqrt(np.square(field[tissue]).sum(axis=1).mean())
     indices += field @ to_source[:3, :3].T
     remapped, through = contrast[(anatomy * 1000).astype(int)], (to_source @ grid)[:3, 2]
