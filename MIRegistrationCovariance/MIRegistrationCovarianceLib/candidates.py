@@ -42,13 +42,7 @@ def find_candidates(
     by_edges = Search(pair, start.anchor_to_other, 0.1)
     field.follow(*by_edges.centred(stage(progress, 0.05, 0.1)), 4, field.refine)
     if search and not field.is_settled(_SETTLING_DETAIL):
-        # By edges alone any two strong structures may pair up, such as a tumour in PET with bone in CT.
-        by_regions = Search(pair, start.anchor_to_other, 0.6)
-        field.follow(*by_regions.centred(stage(progress, 0.2, 0.25)), 4, field.descend)
-        field.follow(*by_edges.wide(1_500, stage(progress, 0.3, 0.45)), 8, field.descend)
-        for searching, begun in ((by_regions, 0.5), (by_edges, 0.75)):
-            if not field.is_settled(_SETTLING_DETAIL / 2):
-                field.follow(*searching.wide(5_000, stage(progress, begun, begun + 0.2)), 10, field.descend)
+        _search_widely(field, by_edges, pair, start, stage(progress, 0.2, 0.95))
     if not field.ranked:
         return Optima([])
     field.follow(*by_edges.around(field.ranked[0].fit.pose.anchor_to_other), 3, field.refine, 0.7)
@@ -56,6 +50,20 @@ def find_candidates(
     # With the search off, what was found elsewhere only warns of a better pose.
     ranked = field.ranked if search else local + [other for other in field.ranked if other is not local[0]]
     return Optima(ranked, None if mirror is None else field.if_better(start.placed(mirror)))
+
+
+def _search_widely(field: "_Field", by_edges: Search, pair: Pair, start: Pose, progress: Progress) -> None:
+    # By edges alone any two strong structures may pair up, such as a tumour in PET with bone in CT.
+    by_regions = Search(pair, start.anchor_to_other, 0.6)
+    # Some contrasts share only fine structure, which the coarse level blurs away.
+    by_detail = Search(pair, start.anchor_to_other, 0.6, sharp=True)
+    field.follow(*by_regions.centred(stage(progress, 0, 0.05)), 4, field.descend)
+    field.follow(*by_detail.centred(stage(progress, 0.05, 0.1)), 3, field.refine)
+    field.follow(*by_edges.wide(1_500, stage(progress, 0.1, 0.25)), 8, field.descend)
+    last_resorts = (by_detail, field.refine), (by_regions, field.descend), (by_edges, field.descend)
+    for number, (searching, improve) in enumerate(last_resorts, 1):
+        if not field.is_settled(_SETTLING_DETAIL if searching is by_detail else _SETTLING_DETAIL / 2):
+            field.follow(*searching.wide(5_000, stage(progress, number / 4, (number + 1) / 4)), 10, improve)
 
 
 class _Field:

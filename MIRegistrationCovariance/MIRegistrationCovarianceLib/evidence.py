@@ -14,6 +14,7 @@ from MIRegistrationCovarianceLib.products import inner
 
 RIVAL_SHARE = 0.8  # of the winner's evidence
 LEAST_RIVAL_SHARE = 0.55  # if the winner matches little detail
+_AMPLE_OVERLAP = 0.5
 _BLOCK = 5  # voxels along the edge of a block in which two optima are compared
 _CLOSE_AGREEMENT = 0.6
 _TELLING_GAIN = 0.4  # nats a point
@@ -33,7 +34,9 @@ class Candidate:
 
     @property
     def evidence(self) -> float:
-        return self.match * np.sqrt(self.overlap)
+        # Far from the start, any two patches of skin may match, so a small overlap is doubted twice.
+        doubt = 1 if self.near_start else min(self.overlap / _AMPLE_OVERLAP, 1)
+        return self.match * np.sqrt(self.overlap * doubt)
 
     def refutes(self, other: "Candidate") -> bool:
         """Whether `other` clearly fails in a few places and is clearly better in none.

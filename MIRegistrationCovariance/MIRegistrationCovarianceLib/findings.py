@@ -61,7 +61,8 @@ def judge(pair: Pair, fit: Fit, uncertainty: Uncertainty, optima: Optima, start:
             f"The anatomy may be {expected:.1f} mm from its match on average, as no one transform fits it. "
             "Mask a part that is rigid."
         )
-    if rivals := [other for other in others if _is_rival(pair, other, winner)]:
+    elsewhere = [other for other in others if pair.separation(other.fit.pose, fit.pose) > pair.coarse_blur]
+    if rivals := [other for other in elsewhere if _is_rival(pair, other, winner)]:
         rival = rivals[0].fit.pose
         away = f"{pair.separation(fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
         if RIVAL_SHARE * rivals[0].evidence > winner.evidence:

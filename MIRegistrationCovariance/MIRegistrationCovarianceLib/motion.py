@@ -59,14 +59,15 @@ class Pose:
         return self.generators(dof) @ self.moving_to_fixed
 
     def stepped(self, step: Array) -> "Pose":
-        change = rigid_matrix(step[:3], step[3:6])
+        matrix = rigid_matrix(self._fixed_pivot + step[:3], step[3:6])
+        matrix[:3, :3] = matrix[:3, :3] @ self.moving_to_fixed[:3, :3]
         if len(step) == 9:
-            axes = self.moving_to_fixed[:3, :3] / self.scales
-            factors = np.clip(self.scales * np.exp(step[6:]), *SCALE_LIMITS) / self.scales
-            change[:3, :3] = change[:3, :3] @ (axes * factors) @ axes.T
-        pivot = self._fixed_pivot
-        change[:3, 3] += pivot - change[:3, :3] @ pivot
-        return replace(self, moving_to_fixed=change @ self.moving_to_fixed)
+            matrix[:3, :3] *= np.clip(self.scales * np.exp(step[6:]), *SCALE_LIMITS) / self.scales
+        moving_pivot = (
+            transform_points(self.anchor_to_other, self.pivot) if self.anchor_is_fixed else self.pivot
+        )
+        matrix[:3, 3] -= matrix[:3, :3] @ moving_pivot
+        return replace(self, moving_to_fixed=matrix)
 
     @cached_property
     def _fixed_pivot(self) -> Array:

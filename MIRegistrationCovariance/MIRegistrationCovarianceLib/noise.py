@@ -8,6 +8,7 @@ from MIRegistrationCovarianceLib.grid import Grid
 from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.objective import Fit
 from MIRegistrationCovarianceLib.products import inner, sums_at
+from MIRegistrationCovarianceLib.shading import pull_through_gains
 
 # Voxels are wound onto a ring, so the cost does not grow with the volume. Two voxels share a place only
 # if they are over 30 apart, in no special direction, where their effects on the score are unrelated.
@@ -68,13 +69,16 @@ def score_noise(fit: Fit, deviations: tuple[float, float]) -> Array:
         moments = inner(objective.samples.homogeneous * factors, objective.samples.homogeneous)
         return np.tensordot(form @ fit.derivatives @ moments, fit.derivatives, ((1, 2), (1, 2)))
 
-    on_anchor = mixed * fit.changes
+    by_anchor_gain, by_other_gain = pull_through_gains(fit)
+    on_anchor, on_other = mixed * fit.changes + by_anchor_gain, bend * fit.changes + by_other_gain
     gradient_noise = np.diag(other.gradient_variances)
     value_noise = anchor.variance * np.square(mixed) + other.variance * np.square(bend)
-    own = inner(value_noise * fit.changes, fit.changes)
+    own = anchor.variance * inner(on_anchor, on_anchor) + other.variance * inner(on_other, on_other)
     own += over_motions(np.square(slope), gradient_noise)
     # Between points, noise in the other's value and gradient acts as the opposite noise in the anchor would.
-    shared = anchor.between_points(on_anchor) + other.between_points(mixed * fit.anchor_changes)
+    shared = anchor.between_points(on_anchor) + other.between_points(
+        by_other_gain - mixed * fit.anchor_changes
+    )
 
     # The slopes and gradients above are noisy themselves, so products of two noises were counted twice.
     doubled = over_motions(value_noise, gradient_noise)

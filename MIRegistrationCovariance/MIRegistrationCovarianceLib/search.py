@@ -9,6 +9,7 @@ from ImagePoseLib.rigid import transform_points
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.products import times
 from MIRegistrationCovarianceLib.sampling import Sampler
+from MIRegistrationCovarianceLib.scan import Scan
 from MIRegistrationCovarianceLib.swarm import Lookup, Swarm
 
 # Points, stride in coarse blurs, steps, and the share of the poses that go on.
@@ -21,20 +22,25 @@ _MIRROR_SHARE = 0.88  # of the pose's own merit
 class Search:
     """Poses here are `anchor_to_other` matrices. Each search returns its best ones and their merits."""
 
-    def __init__(self, pair: Pair, start: Array, flat_share: float) -> None:
-        """`flat_share` is how densely points fall where there is no edge; see `Sampler.draw`."""
+    def __init__(self, pair: Pair, start: Array, flat_share: float, *, sharp: bool = False) -> None:
+        """`flat_share` is how densely points fall where there is no edge; see `Sampler.draw`.
+
+        `sharp` compares the scans at the middle level, not the coarse one.
+        """
         self._pair, self._rng, self._start = pair, np.random.default_rng(pair.seed), start[:3, :3]
         self._points = self._rng.permutation(pair.sampler.draw(2_000, flat_share).points, axis=1)
         self._other_points = Sampler(pair.scans[1], pair.coarse[1], pair.seed).draw(2_000, 0.1).points
         if not self._other_points.size:  # its mask is thinner than the coarse cells
             self._other_points = (pair.coarse[1].to_ras[:3] @ np.append(pair.coarse[1].size / 2, 1))[:, None]
-        table = pair.middle[1].smoothed(pair.coarse_blur**2, thin=False)
+        anchor, table = (
+            pair.middle
+            if sharp
+            else (pair.coarse[0], pair.middle[1].smoothed(pair.coarse_blur**2, thin=False))
+        )
         lookup = Lookup(pair.scans[1], table, self._other_points)
-        self._swarms = [
-            Swarm(pair.coarse[0], self._points[:, :count].copy(), lookup) for count, *_ in _ROUNDS
-        ]
+        self._swarms = [Swarm(anchor, self._points[:, :count].copy(), lookup) for count, *_ in _ROUNDS]
         # Scans are planned along the patient's axes, so their grids hint at the turn even if a header lies.
-        anchor_axes, other_axes = (_proper_axes(grid.to_ras) for grid in pair.coarse)
+        anchor_axes, other_axes = map(_planned_axes, pair.scans)
         self._likely = np.concatenate(
             [self._start @ _QUARTER_TURNS, other_axes @ _QUARTER_TURNS @ anchor_axes.T]
         )
@@ -118,6 +124,15 @@ class Search:
 def _proper_axes(to_ras: Array) -> Array:
     left, _, right = np.linalg.svd(to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0))
     return left @ right * np.sign(np.linalg.det(to_ras))
+
+
+def _planned_axes(scan: Scan) -> Array:
+    """The axes of the scan's grid or, if it was resampled obliquely, of the blank margins that this left."""
+    normals = scan.cuts[:, :3]
+    across = normals[np.abs(normals[:1] @ normals.T).ravel() < 0.2]
+    if not len(across):
+        return _proper_axes(scan.grid.to_ras)
+    return _proper_axes(np.column_stack([normals[0], across[0], np.cross(normals[0], across[0])]))
 
 
 def _reflections(to_ras: Array, points: Array) -> Array:

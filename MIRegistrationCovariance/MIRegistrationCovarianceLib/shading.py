@@ -11,6 +11,7 @@ from MIRegistrationCovarianceLib.products import inner, sums_at, times
 
 _PRIOR = 0.1  # deviation of each term of the log gain
 _INDEPENDENT_POINTS = 400  # anatomy is not independent of place, so the points count for few
+_PRIOR_CURVATURE = 1 / (_INDEPENDENT_POINTS * _PRIOR**2)
 _LARGEST_LOG_GAIN = 0.5
 _ROUNDS = 3
 _CURVATURE_POINTS = 4_000
@@ -31,6 +32,20 @@ def without_shading(objective: Objective, pose: Pose, reach: float) -> Fit:
         gains = np.exp(times(logs, terms).clip(-_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN))
         fit = objective.with_gains(gains).at(fit.pose.stepped(step * reach / max(fit.length(step), reach)))
     return fit
+
+
+def pull_through_gains(fit: Fit) -> tuple[Array, Array]:
+    """(dof, n) each: how the gains make the score follow a point's value in the anchor and in the other."""
+    terms, slopes = _quadratics(fit.objective.samples.points), fit.histogram.slopes
+    curvature, count = _curvature(fit, terms), 2 * len(terms)
+    coupling = -np.linalg.solve(curvature[:count, :count], curvature[:count, count:])
+    of_anchor, of_other = (
+        times(part.T, terms) * (values * fit.objective.samples.weights)
+        for part, values in zip(np.split(coupling, 2), (fit.objective.values, fit.values), strict=True)
+    )
+    return of_anchor * slopes(2, 0) + of_other * slopes(1, 1), of_anchor * slopes(1, 1) + of_other * slopes(
+        0, 2
+    )
 
 
 def _quadratics(points: Array) -> Array:
@@ -56,11 +71,8 @@ def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
 
     pulls = np.array([centred(anchor * slopes(1, 0), other), centred(other * slopes(0, 1), anchor)])
     score = np.concatenate([inner(pulls, terms).ravel(), fit.score])
-    curvature = _curvature(fit, terms)
-    gains, prior = np.arange(logs.size), 1 / (_INDEPENDENT_POINTS * _PRIOR**2)
-    curvature[gains, gains] += prior
-    score[gains] -= prior * logs.ravel()
-    return np.linalg.solve(curvature, score)
+    score[: logs.size] -= _PRIOR_CURVATURE * logs.ravel()
+    return np.linalg.solve(_curvature(fit, terms), score)
 
 
 def _curvature(fit: Fit, terms: Array) -> Array:
@@ -82,4 +94,6 @@ def _curvature(fit: Fit, terms: Array) -> Array:
     )
     scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
     values, axes = np.linalg.eigh(curvature / scale / scale[:, None])
-    return (axes * (np.abs(values) + 0.01)) @ axes.T * scale * scale[:, None]
+    curvature = (axes * (np.abs(values) + 0.01)) @ axes.T * scale * scale[:, None]
+    curvature[np.diag_indices(2 * len(terms))] += _PRIOR_CURVATURE
+    return curvature

@@ -43,10 +43,11 @@ def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
     rounding = 1e-10 * np.linalg.inv(fit.metric)  # keeps the covariance invertible for noiseless images
     noise = compliance @ of_noise @ compliance + rounding
     # Misfit moves the optimum far, to where blocks that now pull against their edges have let go.
-    broad = _inverse((curvature + misfit.stiffness) / 2, fit.metric)
-    total = at_least(broad @ misfit.score_covariance @ broad, noise) + _grid_error(pair, fit)
+    broad = (curvature + misfit.stiffness) / 2
+    give = _inverse(broad, fit.metric)
+    total = at_least(give @ misfit.score_covariance @ give, noise) + _grid_error(pair, fit)
     # What little holds a loose motion may be shading or an artefact that stays with the scanner.
-    loose = loose_motions(fit, curvature)
+    loose = loose_motions(fit, (curvature + broad) / 2)
     total += pair.coarse_blur**2 * loose @ loose.T
     covariances = {"total": total, "noise": noise, "bound": _inverse(information, fit.metric)}
     return Uncertainty(covariances, loose, misfit.local)
