@@ -120,6 +120,22 @@ class Histogram:
         lost = np.tensordot(first / self.joint, second, ((1, 2), (1, 2)))
         return (lost + lost.T) / 2
 
+    def responses(self, other_changes: Array) -> tuple[Array, Array]:
+        """(m, n) each: how the slopes by either value follow (m, n) weighted changes of the other's."""
+        anchor, other = self.windows
+        shifts = self._pooled(other_changes, anchor.shares, other.rises)
+        ratios = shifts / self.joint - shifts.sum(axis=1, keepdims=True) / self.joint.sum(axis=0)
+        by_anchor, by_other = (
+            np.array(
+                [times(rows.T, times(table, columns)).take(self.places, mode="wrap") for table in ratios]
+            )
+            for rows, columns in (
+                (anchor.derivative(anchor.shares, 1), other.shares),
+                (anchor.shares, other.rises),
+            )
+        )
+        return by_anchor, by_other
+
     def _pooled(self, weights: Array, rows: Array, columns: Array) -> Array:
         """(m, bins, bins) histograms of the samples under (m, n) weights."""
         tables = sums_at(self.places, weights, rows.shape[1] ** 2).reshape(len(weights), rows.shape[1], -1)

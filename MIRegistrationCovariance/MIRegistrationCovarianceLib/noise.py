@@ -8,7 +8,7 @@ from MIRegistrationCovarianceLib.grid import Grid
 from MIRegistrationCovarianceLib.interpolation import map_points
 from MIRegistrationCovarianceLib.objective import Fit
 from MIRegistrationCovarianceLib.products import inner, sums_at
-from MIRegistrationCovarianceLib.shading import pull_through_gains
+from MIRegistrationCovarianceLib.shading import gain_feedback
 
 # Voxels are wound onto a ring, so the cost does not grow with the volume. Two voxels share a place only
 # if they are over 30 apart, in no special direction, where their effects on the score are unrelated.
@@ -69,16 +69,18 @@ def score_noise(fit: Fit, deviations: tuple[float, float]) -> Array:
         moments = inner(objective.samples.homogeneous * factors, objective.samples.homogeneous)
         return np.tensordot(form @ fit.derivatives @ moments, fit.derivatives, ((1, 2), (1, 2)))
 
-    by_anchor_gain, by_other_gain = pull_through_gains(fit)
-    on_anchor, on_other = mixed * fit.changes + by_anchor_gain, bend * fit.changes + by_other_gain
+    # The gains and the histogram follow the noise, and so add to its pull.
+    feedback, anchor_gains, other_gains = gain_feedback(fit)
+    on_anchor, indirect = (response * weights for response in histogram.responses(fit.changes * weights))
+    on_anchor += anchor_gains * (histogram.slopes(2, 0) * weights) + (other_gains + fit.changes) * mixed
+    indirect += anchor_gains * mixed + other_gains * bend
+    on_other = indirect + bend * fit.changes
     gradient_noise = np.diag(other.gradient_variances)
     value_noise = anchor.variance * np.square(mixed) + other.variance * np.square(bend)
     own = anchor.variance * inner(on_anchor, on_anchor) + other.variance * inner(on_other, on_other)
     own += over_motions(np.square(slope), gradient_noise)
     # Between points, noise in the other's value and gradient acts as the opposite noise in the anchor would.
-    shared = anchor.between_points(on_anchor) + other.between_points(
-        by_other_gain - mixed * fit.anchor_changes
-    )
+    shared = anchor.between_points(on_anchor) + other.between_points(indirect - mixed * fit.anchor_changes)
 
     # The slopes and gradients above are noisy themselves, so products of two noises were counted twice.
     doubled = over_motions(value_noise, gradient_noise)
@@ -91,7 +93,7 @@ def score_noise(fit: Fit, deviations: tuple[float, float]) -> Array:
         np.square(mixed) / objective.samples.volumes, strength * edges.T @ np.linalg.inv(spread) @ edges
     )
     first_order = at_least(own + shared, own / 2)
-    return at_least(first_order - doubled, first_order / 2)
+    return feedback @ at_least(first_order - doubled, first_order / 2) @ feedback.T
 
 
 def at_least(covariance: Array, floor: Array) -> Array:

@@ -9,6 +9,8 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.objective import Fit
 from MIRegistrationCovarianceLib.products import inner
 
+_PROBED_DEVIATIONS = 3
+
 
 def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterator[Fit]:
     """The fit, then better ones: BFGS from the expected curvature, in steps of at most `reach` mm.
@@ -47,6 +49,20 @@ def curvature_of(fit: Fit) -> Array:
     """Minus the Hessian of the information, without the ripples that the choice of points adds."""
     weights = fit.objective.samples.weights
     return _held_curvature(fit) - fit.histogram.yielding(fit.anchor_changes * weights, fit.changes * weights)
+
+
+def probed_curvature(fit: Fit, scatter: Array) -> Array:
+    """Minus the Hessian by central differences of the score, over the range of a covariance of the steps."""
+    variances, axes = eigh(scatter, np.linalg.inv(fit.metric))
+    blur = np.sqrt(fit.objective.anchor.resolution.mean())
+    lengths = np.clip(_PROBED_DEVIATIONS * np.sqrt(variances.clip(0)), 0.02 * blur, 0.5 * blur)
+    steps = np.linalg.solve(fit.metric, axes * lengths).T
+    ahead, behind = (
+        np.array([fit.objective.at(fit.pose.stepped(step)).score for step in side])
+        for side in (steps, -steps)
+    )
+    curvature = np.linalg.solve(steps, behind - ahead) / 2
+    return (curvature + curvature.T) / 2
 
 
 def _held_curvature(fit: Fit) -> Array:

@@ -34,18 +34,18 @@ def without_shading(objective: Objective, pose: Pose, reach: float) -> Fit:
     return fit
 
 
-def pull_through_gains(fit: Fit) -> tuple[Array, Array]:
-    """(dof, n) each: how the gains make the score follow a point's value in the anchor and in the other."""
-    terms, slopes = _quadratics(fit.objective.samples.points), fit.histogram.slopes
+def gain_feedback(fit: Fit) -> tuple[Array, Array, Array]:
+    """How the gains pass a disturbance on to the score, as they follow it by one Newton step.
+
+    If the points' slopes by the anchor's and the other's value change by u and v, and the score by g, it ends
+    changed by F (g + A u + B v). This returns F, (dof, dof), then A and B, (dof, n).
+    """
+    terms = _quadratics(fit.objective.samples.points)
     curvature, count = _curvature(fit, terms), 2 * len(terms)
-    coupling = -np.linalg.solve(curvature[:count, :count], curvature[:count, count:])
-    of_anchor, of_other = (
-        times(part.T, terms) * (values * fit.objective.samples.weights)
-        for part, values in zip(np.split(coupling, 2), (fit.objective.values, fit.values), strict=True)
-    )
-    return of_anchor * slopes(2, 0) + of_other * slopes(1, 1), of_anchor * slopes(1, 1) + of_other * slopes(
-        0, 2
-    )
+    passed = -curvature[count:, :count] @ np.linalg.inv(curvature)[:count]
+    factor = np.eye(fit.objective.dof) + passed[:, count:]
+    of_anchor, of_other = np.hsplit(np.linalg.solve(factor, passed[:, :count]), 2)
+    return factor, times(of_anchor, terms) * fit.objective.values, times(of_other, terms) * fit.values
 
 
 def _quadratics(points: Array) -> Array:

@@ -11,7 +11,7 @@ from MIRegistrationCovarianceLib.looseness import loose_motions
 from MIRegistrationCovarianceLib.misfit import estimate_misfit
 from MIRegistrationCovarianceLib.noise import at_least, score_noise
 from MIRegistrationCovarianceLib.objective import Fit
-from MIRegistrationCovarianceLib.optimiser import curvature_of
+from MIRegistrationCovarianceLib.optimiser import curvature_of, probed_curvature
 from MIRegistrationCovarianceLib.pair import Pair
 from MIRegistrationCovarianceLib.parameters import from_matrix, matrix_derivatives
 
@@ -40,6 +40,9 @@ def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
     curvature, misfit = curvature_of(fit), estimate_misfit(fit)
     of_noise, information = score_noise(fit, pair.noise(fit.pose)), bound_information(fit, pair.scans)
     compliance = _inverse(curvature, fit.metric)
+    # The formula leaves out the overlap's edge and any misfit, and the differences include ripples.
+    probed = probed_curvature(fit, compliance @ fit.scatter @ compliance)
+    compliance = _inverse((curvature + probed) / 2, fit.metric)
     rounding = 1e-10 * np.linalg.inv(fit.metric)  # keeps the covariance invertible for noiseless images
     noise = compliance @ of_noise @ compliance + rounding
     # Misfit moves the optimum far, to where blocks that now pull against their edges have let go.
