@@ -24,6 +24,7 @@ from MIRegistrationCovarianceLib.study import PREDICTED_KINDS, Study
 from MIRegistrationCovarianceLib.trials import Batch, Experiment
 
 _FORMAT, _VERSION = "study checkpoint", 1
+_METHOD = 2  # raise it when a change moves the registration's optimum
 _LARGEST_BATCH = 25
 
 Outcomes = dict[str, dict[str, Any]]  # by the batch's name
@@ -84,25 +85,36 @@ def monte_carlo(
     identity = _fingerprint(experiment, initial) if checkpoint else ""
     done = _read_checkpoint(Path(checkpoint), identity) if checkpoint else {}
     for batch, outcome in _run(experiment, [batch for batch in batches if batch.name not in done], executor):
-        done[batch.name] = outcome
+        done[batch.name] = {**outcome, "method": _METHOD}
         if checkpoint:
             write_text_atomically(
                 checkpoint, dump_document(_FORMAT, _VERSION, {"study": identity, "done": done})
             )
         report(0.01 + 0.99 * len(done) / len(batches), "Registering with added noise")
 
-    def by_batch(key: str) -> Array:
-        return np.array([done[batch.name][key] for batch in batches]).reshape(len(parts), chosen.levels, -1)
-
-    sums, squares = by_batch("sum").sum(axis=0), by_batch("squares").sum(axis=0)
+    by_level = [[done[Batch(level, part).name] for part in parts] for level in range(chosen.levels)]
     return Study(
         noise_levels=step * np.arange(1, chosen.levels + 1),
         own_noise=np.array(own_noise),
-        measured=np.sqrt((squares - sums**2 / chosen.trials).clip(1e-30) / (chosen.trials - 1)),
-        predicted={kind: np.sqrt(np.median(by_batch(kind), axis=0)) for kind in PREDICTED_KINDS},
+        measured=np.array(
+            [_deviations(outcomes, np.array([len(part) for part in parts])) for outcomes in by_level]
+        ),
+        predicted={
+            kind: np.sqrt(np.median([[one[kind] for one in outcomes] for outcomes in by_level], axis=1))
+            for kind in PREDICTED_KINDS
+        },
         settings=chosen,
         verdict=reference.verdict,
     )
+
+
+def _deviations(outcomes: list[dict[str, Any]], counts: Array) -> Array:
+    """Of one level's trials. Those resumed from an earlier method scatter about a mean of their own."""
+    sums, squares = (np.array([outcome[key] for outcome in outcomes]) for key in ("sum", "squares"))
+    methods = np.array([outcome.get("method", 1) for outcome in outcomes])
+    groups = np.unique(methods)[:, None] == methods
+    spread = squares.sum(axis=0) - (np.square(groups @ sums) / (groups @ counts)[:, None]).sum(axis=0)
+    return np.sqrt(spread.clip(1e-30) / max(counts.sum() - len(groups), 1))
 
 
 def _run(

@@ -2,23 +2,32 @@
 
 python -m Testing.Benchmarks.registration_coverage [PAIRS [PAIRS_FOR_ELASTIX]]
 
-About 5 minutes of one core for the default 200 and 40. A quarter as many again have no distortion.
+About 10 minutes of one core for the default 200 and 40. No distortion, and each other kind of it, get a
+quarter as many pairs.
 """
 
 import sys
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.rigid import RADIUS_95
 from MIRegistrationCovarianceLib import register
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS
 from Testing.Benchmarks.registration_peers import elastix
-from Testing.MIRegistrationCovariance.truth import ANATOMIES, errors, rms_error, scan, true_pair
+from Testing.MIRegistrationCovariance.truth import ANATOMIES, FIELDS, errors, rms_error, scan, true_pair
 
 
 def held(missed, covariances):
     whitened = np.linalg.solve(covariances, missed[:, :, None])[:, :, 0]
     return np.mean((whitened * missed).sum(axis=1) < RADIUS_95**2)
+
+
+def rigid_part(pair):
+    """RMS mm of the rigid motion that best fits the distortion at the targets."""
+    arms, shift = pair.targets - pair.targets.mean(axis=0), pair.distortions.mean(axis=0)
+    turn = Rotation.align_vectors(arms + pair.distortions - shift, arms)[0]
+    return np.sqrt(np.square(turn.apply(arms) - arms + shift).sum(axis=1).mean())
 
 
 def trial(seed, with_elastix, **options):
@@ -27,6 +36,7 @@ def trial(seed, with_elastix, **options):
     missed = errors(result.moving_to_fixed, pair.moving_to_fixed, pair.targets)
     row = {
         "error": rms_error(result.moving_to_fixed, pair.moving_to_fixed, pair.targets),
+        "rigid part": rigid_part(pair),
         "reliable": result.verdict.reliable,
         "anatomy": np.mean(np.linalg.norm(missed - pair.distortions, axis=1) < result.error_95(pair.targets)),
     }
@@ -48,12 +58,15 @@ def report(title, rows):
     print(f"\n`error_95` holds {column['anatomy'].mean():.1%} of targets with their own distortion added.")
     if compared.any():
         ours, theirs = np.median(error[compared]), np.median(column["elastix"][compared])
-        print(f"Median error on {compared.sum()} pairs: {ours:.3f} mm, elastix {theirs:.3f} mm.", flush=True)
+        print(f"Median error on {compared.sum()} pairs: {ours:.3f} mm, elastix {theirs:.3f} mm.")
+        print(f"The distortion's rigid part: {np.median(column['rigid part'][compared]):.3f} mm.", flush=True)
 
 
 def main(count=200, compared=40):
     report("Distorted", [trial(seed, seed < compared) for seed in range(count)])
     report("Undistorted", [trial(seed, seed < compared / 2, distortion=(0, 0)) for seed in range(count // 4)])
+    for kind in list(FIELDS)[1:]:
+        report(kind.capitalize(), [trial(seed, False, kind=kind) for seed in range(count // 4)])
 
 
 if __name__ == "__main__":

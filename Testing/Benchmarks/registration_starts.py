@@ -2,7 +2,7 @@
 
 python -m Testing.Benchmarks.registration_starts [TRIALS]
 
-About 2 minutes of one core for the default 20 trials a case. A real pair's reference is its registration
+About 4 minutes of one core for the default 20 trials a case. A real pair's reference is its registration
 from its own headers. A result is right within 5 mm RMS, as a slab of a deformed pair has its own optimum.
 """
 
@@ -15,9 +15,11 @@ from MIRegistrationCovarianceLib import register
 from Testing.MIRegistrationCovariance.truth import (
     ANATOMIES,
     cropped,
+    mirrored,
     moved,
     random_motion,
     real_pair,
+    resampled,
     rms_error,
     scan,
     true_pair,
@@ -27,42 +29,46 @@ RIGHT_WITHIN = 5.0
 
 
 def cases():
-    """Name, and a function from the trial's number to fixed, moving, truth and options."""
-    for name in ("brain", "pork", "prostate", "skull-phantom", "thigh"):
-        fixed, moving = real_pair(name)
+    """Name, a function from the trial's number to fixed, moving, truth and options, and how to move."""
+    pairs = {name: real_pair(name) for name in ("brain", "pork", "prostate", "skull-phantom", "thigh")}
+    pairs["flipped brain"] = pairs["brain"][0], mirrored(pairs["brain"][1])
+    for name, (fixed, moving) in pairs.items():
         truth = register(fixed, moving).moving_to_fixed
         variants = {name: (fixed, moving, truth, {})}
-        if name == "brain":
+        if "brain" in name:
             mask = np.zeros(fixed.array.shape, bool)
             mask[60:120, 76:150, 30:98] = True
-            variants["brain, 29 mm slab"] = (fixed, cropped(moving, np.s_[17:25, :, :]), truth, {})
+            variants[f"{name}, 29 mm slab"] = (fixed, cropped(moving, np.s_[17:25, :, :]), truth, {})
             halves = cropped(fixed, np.s_[:, 80:, :]), cropped(moving, np.s_[:, :44, :])
-            variants["brain, half overlap"] = (*halves, truth, {})
-            variants["brain, 5% mask"] = (
+            variants[f"{name}, half overlap"] = (*halves, truth, {})
+            variants[f"{name}, 5% mask"] = (
                 fixed,
                 moving,
                 truth,
                 {"fixed_mask": Volume(mask, fixed.ijk_to_ras)},
             )
         for label, case in variants.items():
-            yield label, lambda _, case=case: case
+            yield label, lambda _, case=case: case, moved
+        if name in ("pork", "flipped brain"):
+            yield f"{name}, resampled", lambda _, case=variants[name]: case, resampled
 
     def simulated(trial):
         pair = true_pair(scan(ANATOMIES[trial % len(ANATOMIES)]), 500 + trial)
         return pair.fixed, pair.moving, pair.moving_to_fixed, {}
 
-    yield "pairs with exact truth", simulated
+    yield "pairs with exact truth", simulated, moved
+    yield "pairs with exact truth, resampled", simulated, resampled
 
 
 def main(trials=20):
     print("| Case | Trials | Right | Right and reliable | Wrong and reliable |\n|---|---|---|---|---|")
     rng = np.random.default_rng(0)
-    for name, make in cases():
+    for name, make, move in cases():
         outcomes = []
         for trial in range(trials):
             fixed, moving, truth, options = make(trial)
             motion = random_motion(rng, moving.centre, 100)
-            result = register(fixed, moved(moving, motion), seed=trial, **options)
+            result = register(fixed, move(moving, motion), seed=trial, **options)
             error = rms_error(result.moving_to_fixed @ motion, truth, result.targets)
             outcomes.append((error < RIGHT_WITHIN, result.verdict.reliable))
         right, reliable = np.transpose(outcomes)

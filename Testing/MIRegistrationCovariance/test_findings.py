@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from ImagePoseLib import Volume
+from ImagePoseLib import Verdict, Volume
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib import register
 from Testing.MIRegistrationCovariance.heads import error_of, full_pair, said, small_pair, with_array
-from Testing.MIRegistrationCovariance.truth import cropped, moved, random_motion, real_pair
+from Testing.MIRegistrationCovariance.truth import cropped, mirrored, moved, random_motion, real_pair
 
 HALF_TURN = rigid_matrix((0, 0, 0), (0, 0, np.pi))
 
@@ -52,6 +52,31 @@ def test_the_start_wins_over_a_look_alike_which_is_named_as_a_rival(start):
     assert error_of(result, start) < 0.2
     assert "rival optimum" in said(result)
     assert "180°" in said(result)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_mirrored_volume_is_not_trusted(side):
+    fixed = small_pair()[0]
+    texture = ndimage.gaussian_filter(np.random.default_rng(1).standard_normal(fixed.array.shape), 1.5)
+    volumes = scanned_twice(fixed.array * (1 + 2 * texture), fixed)
+    assert register(*volumes).verdict == Verdict()
+    volumes[side] = mirrored(volumes[side])
+    assert "mirror image of the moving volume fits clearly better" in said(register(*volumes))
+
+
+def test_symmetric_anatomy_is_not_taken_for_a_mirror_image():
+    fixed = small_pair()[0]
+    result = register(*scanned_twice((fixed.array + fixed.array[:, :, ::-1]) / 2, fixed))
+    assert result.verdict == Verdict()
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_real_epi_fits_better_mirrored_which_is_noted():
+    t1, epi = real_pair("brain")
+    given, flipped = register(t1, epi), register(t1, mirrored(epi))
+    assert "mirror image" in " ".join(given.verdict.notes)
+    assert flipped.verdict == Verdict()
+    assert flipped.mutual_information > given.mutual_information
 
 
 def test_a_bar_can_slide_along_its_length():

@@ -20,6 +20,7 @@ from Testing.MIRegistrationCovariance.truth import (
     moved,
     random_motion,
     real_pair,
+    resampled,
     rms_error,
 )
 
@@ -47,6 +48,15 @@ def test_any_orientation_up_to_100_mm_away_is_found(seed):
     motion = random_motion(np.random.default_rng(seed), moving.centre, 100)
     result = register(fixed, moved(moving, motion))
     assert error_of(result, truth @ np.linalg.inv(motion)) < 0.2
+    assert result.verdict.reliable
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_volume_resampled_at_any_angle_is_found(seed):
+    fixed, moving, truth = small_pair()
+    motion = random_motion(np.random.default_rng(seed), moving.centre, 100)
+    result = register(fixed, resampled(moving, motion))
+    assert error_of(result, truth @ np.linalg.inv(motion)) < 0.4
     assert result.verdict.reliable
 
 

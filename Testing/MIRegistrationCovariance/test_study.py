@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from ImagePoseLib import Cancelled, InputError
+from ImagePoseLib.documents import dump_document, parse_document
 from MIRegistrationCovarianceLib import Study, monte_carlo
 from Testing.MIRegistrationCovariance.heads import small_pair
 
@@ -48,6 +49,21 @@ def test_a_stopped_study_resumes_on_another_executor_with_the_same_numbers(tmp_p
     assert resumed.to_json() == short_study().to_json()
     with pytest.raises(InputError, match="other volumes or settings"):
         monte_carlo(*pair[::-1], checkpoint=checkpoint, **SHORT)
+
+
+def test_trials_resumed_from_the_first_release_do_not_add_their_offset_to_the_scatter(tmp_path):
+    pair, checkpoint = small_pair()[:2], tmp_path / "so far.json"
+    monte_carlo(*pair, checkpoint=checkpoint, **SHORT)
+    saved = parse_document(checkpoint.read_text(), "study checkpoint", 1)
+    for name in ("0:0", "0:1", "1:0", "1:1"):  # one trial each
+        outcome = saved["done"][name]
+        shifted = np.add(outcome["sum"], 5)
+        outcome.update(sum=shifted.tolist(), squares=np.square(shifted).tolist())
+        del outcome["method"]
+    checkpoint.write_text(dump_document("study checkpoint", saved.pop("version"), saved))
+    ratios = monte_carlo(*pair, checkpoint=checkpoint, **SHORT).measured / short_study().measured
+    assert ratios.max() < np.sqrt(3 / 2) + 1e-3  # a degree of freedom fewer
+    assert np.median(ratios) > 0.7
 
 
 def test_the_table_is_a_paired_t_test():

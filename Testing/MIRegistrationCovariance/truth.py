@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ImagePoseLib import Volume, read_volume
 from ImagePoseLib.rigid import rigid_matrix, transform_points
+from MIRegistrationCovarianceLib import resample
 
 SCANS = Path(__file__).resolve().parents[3] / "shared" / "data" / "registration"
 REAL_PAIRS = {
@@ -58,6 +59,21 @@ def cropped(volume, box):
 def moved(volume, motion):
     """The same voxels under a header that `motion` has moved."""
     return Volume(volume.array, motion @ volume.ijk_to_ras)
+
+
+def mirrored(volume):
+    """The same header over voxels whose rows run the other way."""
+    return Volume(volume.array[:, :, ::-1], volume.ijk_to_ras)
+
+
+def resampled(volume, motion):
+    """The anatomy moved by `motion`, on an upright grid that holds all of it, with blank margins."""
+    corners = transform_points(motion, volume.corners)
+    step = np.cbrt(volume.spacing.prod())
+    grid = np.diag([step, step, step, 1])
+    grid[:3, 3] = corners.min(axis=0)
+    size = np.ceil(np.ptp(corners, axis=0) / step).astype(int)
+    return resample(volume, Volume(np.empty(size[::-1], bool), grid), motion)
 
 
 def random_motion(rng, centre, distance, degrees=None):
