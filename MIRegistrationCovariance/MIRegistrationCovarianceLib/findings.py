@@ -19,7 +19,7 @@ _CHANCE_INFORMATION = 100  # nats in all
 _LEAST_AGREEMENT = 0.1
 _LEAST_DETAIL = 0.04
 _LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
-_LARGEST_ERROR = 4.0  # mm RMS
+_LARGEST_ERROR = 3.5  # mm RMS
 _UNMISTAKABLE_DETAIL = 1 / 3
 _NOTED_TURN = 45.0  # degrees
 

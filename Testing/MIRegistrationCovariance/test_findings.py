@@ -10,7 +10,14 @@ from ImagePoseLib import Verdict, Volume
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib import register
 from Testing.MIRegistrationCovariance.heads import error_of, full_pair, said, small_pair, with_array
-from Testing.MIRegistrationCovariance.truth import cropped, mirrored, moved, random_motion, real_pair
+from Testing.MIRegistrationCovariance.truth import (
+    cropped,
+    mirrored,
+    moved,
+    random_motion,
+    real_pair,
+    rms_error,
+)
 
 HALF_TURN = rigid_matrix((0, 0, 0), (0, 0, np.pi))
 
@@ -112,6 +119,13 @@ def test_the_real_cylinder_can_slide_and_spin():
     assert "rotation about the superior-inferior (z) axis" in said(result)
     assert np.abs(result.parameters[:2]).max() < 0.5
     assert result.deviations()[2] > 3
+
+
+@pytest.mark.usefixtures("real_data")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_real_pet_whose_outline_lies_outside_the_skin_is_near_its_ct_or_not_trusted(seed):
+    result = register(*real_pair("thigh"), seed=seed)
+    assert rms_error(result.moving_to_fixed, np.eye(4), result.targets) < 4 or not result.verdict.reliable
 
 
 def test_with_the_search_off_a_wrong_optimum_is_kept_but_not_trusted():
