@@ -73,7 +73,8 @@ def judge(pair: Pair, fit: Fit, uncertainty: Uncertainty, optima: Optima, start:
                 "The anatomy may be symmetric or repeat itself: check the fusion by eye."
             )
     if (mirrored := optima.mirrored) and mirrored.detail > _UNMISTAKABLE_DETAIL:
-        reasons.append(f"A mirror image of the moving volume fits clearly better. {_CHECK_SIDES}")
+        # First, as it causes the other signs.
+        reasons.insert(0, f"A mirror image of the moving volume fits clearly better. {_CHECK_SIDES}")
     elif mirrored:
         notes.append(f"A mirror image of the moving volume fits better, in faint detail. {_CHECK_SIDES}")
     if (turn := _turn(fit.pose, start)) > _NOTED_TURN:

@@ -43,20 +43,12 @@ def test_nine_parameters_follow_the_stated_convention():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_any_orientation_up_to_100_mm_away_is_found(seed):
+@pytest.mark.parametrize(("move", "limit"), [(moved, 0.2), (resampled, 0.4)])
+def test_any_orientation_up_to_100_mm_away_is_found(move, limit, seed):
     fixed, moving, truth = small_pair()
     motion = random_motion(np.random.default_rng(seed), moving.centre, 100)
-    result = register(fixed, moved(moving, motion))
-    assert error_of(result, truth @ np.linalg.inv(motion)) < 0.2
-    assert result.verdict.reliable
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_volume_resampled_at_any_angle_is_found(seed):
-    fixed, moving, truth = small_pair()
-    motion = random_motion(np.random.default_rng(seed), moving.centre, 100)
-    result = register(fixed, resampled(moving, motion))
-    assert error_of(result, truth @ np.linalg.inv(motion)) < 0.4
+    result = register(fixed, move(moving, motion))
+    assert error_of(result, truth @ np.linalg.inv(motion)) < limit
     assert result.verdict.reliable
 
 
