@@ -16,7 +16,7 @@ from MIRegistrationCovarianceLib.products import inner, sums_at, times
 
 _BLOCKS = 110
 _MOST_PULLS = 180
-_RANGES = np.array([0.15, 0.27, 0.47, 0.82])  # in RMS radii of the overlap
+_RANGES = np.array([0.15, 0.27, 0.47, 0.75, 1.05])  # in RMS radii of the overlap
 _SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
 
 
