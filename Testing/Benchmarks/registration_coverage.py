@@ -2,7 +2,7 @@
 
 python -m Testing.Benchmarks.registration_coverage [PAIRS [PAIRS_FOR_ELASTIX]]
 
-About 10 minutes of one core for the default 200 and 40. No distortion, and each other kind of it, get a
+About 7 minutes of one core for the default 200 and 40. No distortion, and each other kind of it, get a
 quarter as many pairs.
 """
 

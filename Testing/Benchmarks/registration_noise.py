@@ -2,7 +2,7 @@
 
 python -m Testing.Benchmarks.registration_noise [TRIALS]
 
-About 5 minutes of one core for the default 200 trials, which measure a deviation to 5%.
+About 4 minutes of one core for the default 200 trials, which measure a deviation to 5%.
 """
 
 import sys

@@ -2,7 +2,7 @@
 
 python -m Testing.Benchmarks.registration_study FOLDER
 
-About 12 minutes of one core. It resumes from FOLDER, and leaves the numbers and the two figures there.
+About 10 minutes of one core. It resumes from FOLDER, and leaves the numbers and the two figures there.
 """
 
 import sys
