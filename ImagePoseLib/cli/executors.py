@@ -44,11 +44,23 @@ def _processes(workers: int) -> Iterator[Executor]:
     context = multiprocessing.get_context("spawn")  # forking a process that has threads can deadlock
     with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
         try:
-            yield pool
+            yield _Uncancellable(pool)
         except BaseException:
             for process in set(multiprocessing.active_children()) - others:
                 process.terminate()
             raise
+
+
+class _Uncancellable(Executor):
+    """Jobs end with their workers. Python 3.11's pool hangs if a worker dies while a cancelled job waits."""
+
+    def __init__(self, pool: Executor) -> None:
+        self._pool = pool
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        future = self._pool.submit(function, *arguments, **keywords)
+        future.cancel = lambda: False  # type: ignore[method-assign]
+        return future
 
 
 def _start_worker(threads: int) -> None:

@@ -1,11 +1,13 @@
 import socket
+import subprocess
+import sys
 from typing import ClassVar
 
 import pytest
 
 from ImagePoseLib import InputError
 from ImagePoseLib.cli import executors
-from Testing.commands import LOOPBACK
+from Testing.commands import LOOPBACK, environment
 
 distributed = pytest.importorskip("distributed")
 
@@ -43,3 +45,28 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler"), executors.open_executor(None, address):
             pytest.fail("There is no cluster.")
+
+
+STOPPED_WITH_CANCELLED_JOBS = """
+import time
+from ImagePoseLib.cli.executors import open_executor
+
+try:
+    with open_executor(1, None) as executor:
+        executor.submit(int).result()
+        # One job keeps the worker busy, and the next ones fill the pipe to it.
+        futures = [executor.submit(time.sleep, 600)]
+        while sum(future.running() for future in futures) < 3:
+            futures.append(executor.submit(len, bytes(1_000_000)))
+            time.sleep(0.01)
+        executor.submit(int).cancel()
+        raise KeyboardInterrupt
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+def test_a_program_that_cancels_its_jobs_and_stops_ends_cleanly():
+    line = [sys.executable, "-c", STOPPED_WITH_CANCELLED_JOBS]
+    ended = subprocess.run(line, env=environment(), capture_output=True, text=True, timeout=30, check=True)
+    assert (ended.stdout, ended.stderr) == ("stopped\n", "")
