@@ -37,28 +37,34 @@ def open_executor(workers: int | None, scheduler: str | None) -> AbstractContext
 @contextmanager
 def _processes(workers: int) -> Iterator[Executor]:
     import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
     others = set(multiprocessing.active_children())
     threads = max(1, thread_count() // workers)
     context = multiprocessing.get_context("spawn")  # forking a process that has threads can deadlock
-    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
+    with (
+        ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool,
+        ThreadPoolExecutor(1) as submitter,
+    ):
         try:
-            yield _Uncancellable(pool)
+            yield _Interruptible(pool, submitter)
         except BaseException:
+            submitter.shutdown()
             for process in set(multiprocessing.active_children()) - others:
                 process.terminate()
             raise
 
 
-class _Uncancellable(Executor):
-    """Jobs end with their workers. Python 3.11's pool hangs if a worker dies while a cancelled job waits."""
+class _Interruptible(Executor):
+    """Keeps a process pool from hanging when an interruption ends its workers."""
 
-    def __init__(self, pool: Executor) -> None:
-        self._pool = pool
+    def __init__(self, pool: Executor, submitter: Executor) -> None:
+        self._pool, self._submitter = pool, submitter
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        future = self._pool.submit(function, *arguments, **keywords)
+        # On another thread, since an interruption here would leave a worker half started.
+        future = self._submitter.submit(self._pool.submit, function, *arguments, **keywords).result()
+        # Python 3.11's pool fails if a worker dies while a cancelled job waits.
         future.cancel = lambda: False  # type: ignore[method-assign]
         return future
 

@@ -65,8 +65,33 @@ except KeyboardInterrupt:
     print("stopped")
 """
 
+STOPPED_AS_WORKERS_START = """
+import _thread, multiprocessing.util, signal, time
+from ImagePoseLib.cli.executors import open_executor
 
-def test_a_program_that_cancels_its_jobs_and_stops_ends_cleanly():
-    line = [sys.executable, "-c", STOPPED_WITH_CANCELLED_JOBS]
+def spawn_and_interrupt(path, arguments, files, spawn=multiprocessing.util.spawnv_passfds):
+    pid = spawn(path, arguments, files)
+    if "--multiprocessing-fork" in arguments and multiprocessing.active_children():
+        _thread.interrupt_main()
+    return pid
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+multiprocessing.util.spawnv_passfds = spawn_and_interrupt
+try:
+    with open_executor(2, None) as executor:
+        for _ in range(5):
+            executor.submit(len, bytes(1_000_000))
+        while True:
+            time.sleep(0.01)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+@pytest.mark.parametrize(
+    "program", [STOPPED_WITH_CANCELLED_JOBS, STOPPED_AS_WORKERS_START], ids=["jobs", "start"]
+)
+def test_an_interrupted_program_ends_cleanly(program):
+    line = [sys.executable, "-c", program]
     ended = subprocess.run(line, env=environment(), capture_output=True, text=True, timeout=30, check=True)
     assert (ended.stdout, ended.stderr) == ("stopped\n", "")
