@@ -60,9 +60,13 @@ def _search_widely(field: "_Field", by_edges: Search, pair: Pair, start: Pose, p
     field.follow(*by_regions.centred(stage(progress, 0, 0.05)), 4, field.descend)
     field.follow(*by_detail.centred(stage(progress, 0.05, 0.1)), 3, field.refine)
     field.follow(*by_edges.wide(1_500, stage(progress, 0.1, 0.25)), 8, field.descend)
-    last_resorts = (by_detail, field.refine), (by_regions, field.descend), (by_edges, field.descend)
-    for number, (searching, improve) in enumerate(last_resorts, 1):
-        if not field.is_settled(_SETTLING_DETAIL if searching is by_detail else _SETTLING_DETAIL / 2):
+    last_resorts = (
+        (by_detail, field.refine, _SETTLING_DETAIL),
+        (by_regions, field.descend, _SETTLING_DETAIL / 2),
+        (by_edges, field.descend, _SETTLING_DETAIL / 2),
+    )
+    for number, (searching, improve, least_detail) in enumerate(last_resorts, 1):
+        if not field.is_settled(least_detail):
             field.follow(*searching.wide(5_000, stage(progress, number / 4, (number + 1) / 4)), 10, improve)
 
 

@@ -36,10 +36,9 @@ class Pose:
     def placed(self, anchor_to_other: Array) -> "Pose":
         """The pose with these scales that is nearest to a matrix and takes the pivot to the same place."""
         matrix = np.linalg.inv(anchor_to_other) if self.anchor_is_fixed else anchor_to_other.copy()
-        source = transform_points(anchor_to_other, self.pivot) if self.anchor_is_fixed else self.pivot
         left, _, right = np.linalg.svd(matrix[:3, :3])
         linear = left @ right * self.scales
-        matrix[:3, 3] += (matrix[:3, :3] - linear) @ source
+        matrix[:3, 3] += (matrix[:3, :3] - linear) @ self._moving_pivot(anchor_to_other)
         matrix[:3, :3] = linear
         return replace(self, moving_to_fixed=matrix)
 
@@ -63,11 +62,11 @@ class Pose:
         matrix[:3, :3] = matrix[:3, :3] @ self.moving_to_fixed[:3, :3]
         if len(step) == 9:
             matrix[:3, :3] *= np.clip(self.scales * np.exp(step[6:]), *SCALE_LIMITS) / self.scales
-        moving_pivot = (
-            transform_points(self.anchor_to_other, self.pivot) if self.anchor_is_fixed else self.pivot
-        )
-        matrix[:3, 3] -= matrix[:3, :3] @ moving_pivot
+        matrix[:3, 3] -= matrix[:3, :3] @ self._moving_pivot(self.anchor_to_other)
         return replace(self, moving_to_fixed=matrix)
+
+    def _moving_pivot(self, anchor_to_other: Array) -> Array:
+        return transform_points(anchor_to_other, self.pivot) if self.anchor_is_fixed else self.pivot
 
     @cached_property
     def _fixed_pivot(self) -> Array:

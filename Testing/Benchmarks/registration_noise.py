@@ -8,7 +8,7 @@ About 4 minutes of one core for the default 200 trials, which measure a deviatio
 import sys
 
 from MIRegistrationCovarianceLib import monte_carlo
-from Testing.MIRegistrationCovariance.truth import binned, mirrored, real_pair
+from Testing.MIRegistrationCovariance.truth import binned, real_pair
 
 BINNING = {
     "prostate": ((3, 3, 1), (3, 3, 1)),
@@ -23,9 +23,7 @@ def main(trials=200):
         "| Pair | Parameters | Added noise | `noise` / measured | `bound` / measured |\n|---|---|---|---|---|"
     )
     for name, factors in BINNING.items():
-        fixed, moving = map(binned, real_pair(name.removeprefix("flipped ")), factors)
-        if name.startswith("flipped"):
-            moving = mirrored(moving)
+        fixed, moving = map(binned, real_pair(name), factors)
         for dof in (6, 9):
             study = monte_carlo(fixed, moving, dof=dof, levels=2, trials=trials, largest_noise=16)
             for level, *ratios in zip(

@@ -15,7 +15,6 @@ from MIRegistrationCovarianceLib import register
 from Testing.MIRegistrationCovariance.truth import (
     ANATOMIES,
     cropped,
-    mirrored,
     moved,
     random_motion,
     real_pair,
@@ -30,9 +29,8 @@ RIGHT_WITHIN = 5.0
 
 def cases():
     """Name, a function from the trial's number to fixed, moving, truth and options, and how to move."""
-    pairs = {name: real_pair(name) for name in ("brain", "pork", "prostate", "skull-phantom", "thigh")}
-    pairs["flipped brain"] = pairs["brain"][0], mirrored(pairs["brain"][1])
-    for name, (fixed, moving) in pairs.items():
+    for name in ("brain", "pork", "prostate", "skull-phantom", "thigh", "flipped brain"):
+        fixed, moving = real_pair(name)
         truth = register(fixed, moving).moving_to_fixed
         variants = {name: (fixed, moving, truth, {})}
         if "brain" in name:

@@ -79,8 +79,7 @@ def test_symmetric_anatomy_is_not_taken_for_a_mirror_image():
 
 @pytest.mark.usefixtures("real_data")
 def test_the_real_epi_fits_better_mirrored_which_is_noted():
-    t1, epi = real_pair("brain")
-    given, flipped = register(t1, epi), register(t1, mirrored(epi))
+    given, flipped = register(*real_pair("brain")), register(*real_pair("flipped brain"))
     assert "mirror image" in " ".join(given.verdict.notes)
     assert flipped.verdict == Verdict()
     assert flipped.mutual_information > given.mutual_information

@@ -36,6 +36,9 @@ def scan(name):
 
 
 def real_pair(name):
+    if name == "flipped brain":  # as supplied, the two seem to be mirror images
+        t1, epi = real_pair("brain")
+        return t1, mirrored(epi)
     return tuple(scan(f"{name}/{file}") for file in REAL_PAIRS[name])
 
 
