@@ -13,12 +13,12 @@ from Examples.sample_files import TARGETS, write_samples
 from FreehandSpeckleTrackingLib import cli as speckle_track
 from FreehandSpeckleTrackingLib.files.results import read_reconstruction
 from FreehandSpeckleTrackingLib.samples import PHANTOM_STEP
-from FreehandSpeckleTrackingLib.trajectory import Trajectory
+from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 from MIRegistrationCovarianceLib import cli as mi_register
-from MIRegistrationCovarianceLib.parameters import from_matrix
 from MIRegistrationCovarianceLib.result import Registration
+from MIRegistrationCovarianceLib.transform.parameters import from_matrix
 
 _COMMANDS = {"speckle-track": speckle_track.main, "mi-register": mi_register.main}
 

@@ -9,7 +9,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from FreehandSpeckleTrackingLib.gui import layouts
 from FreehandSpeckleTrackingLib.gui.logic import SweepLogic
-from FreehandSpeckleTrackingLib.gui.panel import SweepPanel
+from FreehandSpeckleTrackingLib.gui.widget import SweepPanel
 from ImagePoseLib.gui.module import Module
 
 

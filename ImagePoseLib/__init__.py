@@ -1,6 +1,6 @@
 """What both ImagePose modules use: volumes, rigid maths, verdicts, errors, progress and files."""
 
-from ImagePoseLib.lazy import lazy_exports
+from ImagePoseLib.runtime.lazy import lazy_exports
 
 __version__ = "0.1.0"
 

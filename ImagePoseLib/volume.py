@@ -7,8 +7,8 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.limits import MAX_INPUT_VOXELS, require_within
 from ImagePoseLib.rigid import as_affine, transform_points
+from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
 
 
 @dataclass(frozen=True, eq=False)

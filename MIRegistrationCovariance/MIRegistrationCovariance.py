@@ -8,9 +8,9 @@ from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from ImagePoseLib.gui.module import Module
-from ImagePoseLib.gui.panel import Panel
 from MIRegistrationCovarianceLib.gui import layouts
 from MIRegistrationCovarianceLib.gui.logic import RegistrationLogic
+from MIRegistrationCovarianceLib.gui.widget import RegistrationPanel
 
 
 class MIRegistrationCovariance(Module):
@@ -42,38 +42,8 @@ class MIRegistrationCovarianceLogic(RegistrationLogic):
     """Everything that the panel does, for the Python console."""
 
 
-class MIRegistrationCovarianceWidget(Panel):
+class MIRegistrationCovarianceWidget(RegistrationPanel):
     logicClass = MIRegistrationCovarianceLogic
-
-    def setupPanel(self) -> None:
-        from MIRegistrationCovarianceLib.gui import figures, fusion, inputs, outcome, sign_off, study
-
-        self.inputs = inputs.InputsSection(self)
-        self.outcome = outcome.OutcomeSection(self)
-        self.fusion = fusion.FusionSection(self)
-        self.signOff = sign_off.SignOffSection(self)
-        self.figures = figures.FiguresSection(self)
-        self.study = study.StudySection(self)
-
-    def chooseDefaults(self) -> None:
-        self.inputs.chooseDefaults()
-
-    def nodeDeleted(self, node: Any) -> None:
-        self.outcome.nodeDeleted(node)
-
-    def refresh(self) -> None:
-        result = self.outcome.refresh()
-        self.inputs.refresh()
-        for section in (self.fusion, self.signOff, self.figures, self.study):
-            section.refresh(result)
-
-    def exit(self) -> None:
-        self.fusion.stopMoving()
-
-    def cleanup(self) -> None:
-        self.fusion.cleanup()
-        self.outcome.cleanup()
-        Panel.cleanup(self)
 
 
 class MIRegistrationCovarianceTest(ScriptedLoadableModuleTest):
@@ -82,8 +52,8 @@ class MIRegistrationCovarianceTest(ScriptedLoadableModuleTest):
         self.test_the_sample_is_registered_to_its_true_pose()
 
     def test_the_sample_is_registered_to_its_true_pose(self) -> None:
-        from MIRegistrationCovarianceLib.parameters import rms_distance
         from MIRegistrationCovarianceLib.samples import sample_pair
+        from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 
         logic = MIRegistrationCovarianceLogic()
         transform = logic.register(*logic.loadSample())

@@ -12,8 +12,8 @@ import slicer
 from scipy import ndimage
 
 from FreehandSpeckleTrackingLib import samples, scene
-from FreehandSpeckleTrackingLib.gui import rendering
 from FreehandSpeckleTrackingLib.gui.logic import SweepLogic
+from FreehandSpeckleTrackingLib.gui.views import volume_rendering
 from FreehandSpeckleTrackingLib.simulation import simulate
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.volumes import volume_from_node
@@ -90,7 +90,7 @@ def result_and_measurements():
     segments.GetDisplayNode().SetOpacity2DFill(0.25)
     press(ui.renderingCheckBox)
     node.GetNodeReference("playback").SelectLastItem()
-    rendering.threeDView().cameraNode().GetCamera().Azimuth(15)
+    volume_rendering.threeDView().cameraNode().GetCamera().Azimuth(15)
     save("measure")
     print(
         ui.lineReading.text,

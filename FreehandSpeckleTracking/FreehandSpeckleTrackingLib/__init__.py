@@ -1,16 +1,16 @@
 """Freehand 3D ultrasound with no tracker: calibrate, track, compound."""
 
-from ImagePoseLib.lazy import lazy_exports
+from ImagePoseLib.runtime.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
-        "calibrating": ["calibrate"],
-        "calibration": ["Calibration"],
-        "compounding": ["compound"],
+        "calibration.fit": ["calibrate"],
+        "calibration.model": ["Calibration"],
+        "compounding.compound": ["compound"],
         "files.sweeps": ["read_sweep"],
         "sweep": ["Sweep"],
-        "tracking": ["track"],
-        "trajectory": ["Trajectory"],
+        "tracking.track": ["track"],
+        "tracking.trajectory": ["Trajectory"],
     },
 )

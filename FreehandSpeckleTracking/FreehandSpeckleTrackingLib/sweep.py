@@ -1,16 +1,17 @@
 """A recording of ultrasound frames."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.colour import ColourFinder
-from FreehandSpeckleTrackingLib.finding.regions import find_region
-from FreehandSpeckleTrackingLib.region import Box, Region
+from FreehandSpeckleTrackingLib.geometry.region import Box, Region
+from FreehandSpeckleTrackingLib.region_detection.detect import find_region
+from FreehandSpeckleTrackingLib.region_detection.doppler import ColourFinder
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.limits import MAX_FRAMES, MAX_SWEEP_PIXELS, require_within
+from ImagePoseLib.runtime.limits import MAX_FRAMES, MAX_SWEEP_PIXELS, require_within
 
 SMALLEST_SIDE = 16  # pixels
 PIXEL_SIZES = (0.001, 5.0)  # mm
@@ -116,7 +117,7 @@ class Sweep:
     @cached_property
     def region(self) -> Region:
         """The part of the frames that holds echoes."""
-        return find_region(self)
+        return find_region(self.grey, self.numbers, self.require_spacing(), self.box)
 
 
 def checked_spacing(spacing: object) -> tuple[float, float]:
@@ -196,3 +197,9 @@ def _checked_box(box: Box, rows: int, cols: int) -> Box:
             f"The region (left, top, right, bottom) must span at least {SMALLEST_SIDE} pixels each way."
         )
     return left, top, right, bottom
+
+
+def fingerprint(sweep: Sweep) -> int:
+    """A checksum by which to recognise the same frames again."""
+    pixels = [sweep.grey(index)[::16, ::16] for index in (0, len(sweep) // 2, -1)]
+    return zlib.crc32(np.array(pixels, np.float32).tobytes())

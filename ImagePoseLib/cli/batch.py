@@ -17,9 +17,8 @@ from ImagePoseLib.cli.batch_table import Case, read_cases
 from ImagePoseLib.cli.command import Command, Exit, error_line
 from ImagePoseLib.cli.executors import add_executor_options, open_executor
 from ImagePoseLib.cli.options import add_output, input_paths
-from ImagePoseLib.cli.outcome import Job
-from ImagePoseLib.cli.progress_bar import progress_bar
-from ImagePoseLib.files.output import check_folder, remove_unfinished, write_text_atomically
+from ImagePoseLib.cli.terminal import Job, progress_bar
+from ImagePoseLib.files.atomic_output import check_folder, remove_unfinished, write_text_atomically
 from ImagePoseLib.files.tables import write_table
 
 Summary = dict[str, Any]  # a row of summary.csv

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.threads import thread_count
+from ImagePoseLib.runtime.threads import thread_count
 
 _CONNECT_SECONDS = 10
 

@@ -8,10 +8,10 @@ import SimpleITK as sitk
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.payload import DAMAGED, read_array, require_gzip_intact, require_room
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, TextHeader, read_text_header
-from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
+from ImagePoseLib.files.voxel_data import DAMAGED, read_array, require_gzip_intact, require_room
 from ImagePoseLib.rigid import LPS_TO_RAS
+from ImagePoseLib.runtime.limits import MAX_SWEEP_PIXELS, require_within
 from ImagePoseLib.volume import Volume
 
 ITK_ERRORS = (RuntimeError, UnicodeError)  # the second, if ITK's message quotes a damaged file

@@ -15,9 +15,9 @@ from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.payload import DAMAGED, read_array
-from ImagePoseLib.limits import require_within
+from ImagePoseLib.files.voxel_data import DAMAGED, read_array
 from ImagePoseLib.rigid import LPS_TO_RAS
+from ImagePoseLib.runtime.limits import require_within
 
 SUFFIXES = (".nii", ".nii.gz")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.output import write_text_atomically
+from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_text
 
 _DELIMITERS = ";\t,| "

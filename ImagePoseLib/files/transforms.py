@@ -11,8 +11,8 @@ import SimpleITK as sitk
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.itk_images import ITK_ERRORS, itk_name
-from ImagePoseLib.files.output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_text, reading
 from ImagePoseLib.rigid import LPS_TO_RAS, as_affine
 

@@ -7,10 +7,10 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files import itk_images, nifti
-from ImagePoseLib.files.output import output_file
+from ImagePoseLib.files.atomic_output import output_file
 from ImagePoseLib.files.paths import PathLike, reading
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, read_text_header
-from ImagePoseLib.limits import MAX_INPUT_VOXELS, require_within
+from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
 from ImagePoseLib.volume import Volume
 
 _SPACING_FIELDS = ("spacedirections", "spacings", "elementspacing", "elementsize")
@@ -30,7 +30,7 @@ def read_volume(path: PathLike) -> Volume:
         elif name.endswith(NRRD_SUFFIXES + METAIMAGE_SUFFIXES):
             values, ijk_to_ras = _read_with_text_header(source)
         else:
-            from ImagePoseLib.files.dicom_series import read_series  # pydicom is slow to load
+            from ImagePoseLib.files.dicom.series import read_series
 
             return read_series(source)
         return Volume(one_value_a_voxel(values), ijk_to_ras)

@@ -15,8 +15,8 @@ from slicer.util import VTKObservationMixin
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.action_bar import ActionBar
 from ImagePoseLib.gui.background import BackgroundJob
-from ImagePoseLib.gui.binding import Binding
-from ImagePoseLib.gui.watching import NodeWatcher
+from ImagePoseLib.gui.node_watcher import NodeWatcher
+from ImagePoseLib.gui.parameters import Binding
 from ImagePoseLib.progress import Progress
 
 

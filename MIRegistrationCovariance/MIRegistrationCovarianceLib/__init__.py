@@ -1,14 +1,14 @@
 """Rigid registration by mutual information, with error bars and a verdict."""
 
-from ImagePoseLib.lazy import lazy_exports
+from ImagePoseLib.runtime.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
-        "registering": ["register"],
+        "registration": ["register"],
         "resampling": ["resample"],
         "result": ["Registration"],
-        "study": ["Study"],
-        "studying": ["monte_carlo"],
+        "validation.result": ["Study"],
+        "validation.monte_carlo": ["monte_carlo"],
     },
 )

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ImagePoseLib.arrays import Array, as_numbers
-from ImagePoseLib.documents import dump_document, parse_document
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import RADIUS_95, transform_points
 from ImagePoseLib.verdict import Verdict
-from MIRegistrationCovarianceLib import parameters as model
+from ImagePoseLib.versioned_json import dump_document, parse_document
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationSettings
+from MIRegistrationCovarianceLib.transform import parameters as model
 
 _FORMAT, _VERSION = "registration", 1
 _KEEP: Any = object()

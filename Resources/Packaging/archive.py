@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 from ImagePoseLib import __version__
-from ImagePoseLib.files.output import output_file
+from ImagePoseLib.files.atomic_output import output_file
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULES = ("FreehandSpeckleTracking", "MIRegistrationCovariance")

@@ -6,8 +6,8 @@ import numpy as np
 import slicer
 
 from ImagePoseLib.scene.volumes import update_volume_node, volume_from_node
-from MIRegistrationCovarianceLib.parameters import rms_distance
 from MIRegistrationCovarianceLib.samples import sample_pair
+from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing.Application.driving import ApplicationTest, click, open_panel, settle, wait_for_job
 
 MODULE = "MIRegistrationCovariance"

@@ -4,7 +4,8 @@ import numpy as np
 import slicer
 
 from FreehandSpeckleTrackingLib import Calibration, scene, track
-from FreehandSpeckleTrackingLib.gui import layouts, rendering
+from FreehandSpeckleTrackingLib.gui import layouts
+from FreehandSpeckleTrackingLib.gui.views import volume_rendering
 from ImagePoseLib import InputError
 from ImagePoseLib.rigid import rigid_matrix
 from ImagePoseLib.scene.transforms import set_matrix_to_parent
@@ -27,7 +28,7 @@ class Runs(UltrasoundCase):
         volume = self.reconstruct()
         self.assert_shown(volume)
         self.assertEqual(slicer.app.layoutManager().layout, layouts.RESULT_LAYOUT)
-        self.assertTrue(rendering.renderingOf(volume).GetVisibility())
+        self.assertTrue(volume_rendering.renderingOf(volume).GetVisibility())
 
     def test_the_panel_gives_the_librarys_result_and_reuses_its_outputs(self):
         volume = self.reconstruct()

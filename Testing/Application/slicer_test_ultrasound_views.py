@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from FreehandSpeckleTrackingLib.reconstruction import describe
+from FreehandSpeckleTrackingLib.tracking.reconstruction import describe
 from ImagePoseLib.rigid import transform_points
 from Testing.Application.driving import open_panel
 from Testing.Application.ultrasound_case import MODULE, UltrasoundCase, pick, rest

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 import FreehandSpeckleTrackingLib as library
-from FreehandSpeckleTrackingLib.published.distances import pair_distances
-from FreehandSpeckleTrackingLib.published.measurements import measure
-from FreehandSpeckleTrackingLib.published.methods import measure_distances, solve
-from FreehandSpeckleTrackingLib.published.model import fit_model
-from FreehandSpeckleTrackingLib.steps import OUT_OF_PLANE, chain_steps, in_space, pivot_of
+from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE, chain_steps, in_space, pivot_of
+from FreehandSpeckleTrackingLib.out_of_plane.published.distances import pair_distances
+from FreehandSpeckleTrackingLib.out_of_plane.published.measurements import measure
+from FreehandSpeckleTrackingLib.out_of_plane.published.model import fit_model
+from FreehandSpeckleTrackingLib.out_of_plane.published.solver import measure_distances, solve
 from ImagePoseLib.rigid import transform_points
 from Testing.Benchmarks import stage_scans as scans
 from Testing.Benchmarks.anova import bonferroni, mixed_anova

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from MIRegistrationCovarianceLib import monte_carlo
-from MIRegistrationCovarianceLib.study import PREDICTED_KINDS
-from MIRegistrationCovarianceLib.study_figures import draw_agreement, draw_deviations
+from MIRegistrationCovarianceLib.cli.study_figures import draw_agreement, draw_deviations
+from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS
 from Testing.MIRegistrationCovariance.truth import binned, real_pair
 
 

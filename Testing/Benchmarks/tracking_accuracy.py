@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from FreehandSpeckleTrackingLib import Sweep, calibrate, compound, read_sweep, track
 from FreehandSpeckleTrackingLib import simulation as sim
+from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space, pivot_of, steps_between
 from FreehandSpeckleTrackingLib.settings import PUBLISHED_METHODS
-from FreehandSpeckleTrackingLib.steps import in_space, pivot_of, steps_between
 from ImagePoseLib import Volume
 from ImagePoseLib.rigid import RADIUS_95, rigid_matrix, transform_points
 from Testing.Benchmarks.published_experiment import print_table

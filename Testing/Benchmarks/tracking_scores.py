@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.steps import in_space, pivot_of, steps_between
+from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space, pivot_of, steps_between
 from ImagePoseLib.rigid import transform_points
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.fan import Fan
+from FreehandSpeckleTrackingLib.geometry.region import Fan
 
 SHAPE = (240, 320)
 

@@ -8,7 +8,12 @@ from hypothesis import strategies as st
 from ImagePoseLib import InputError
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from MIRegistrationCovarianceLib import Registration, register
-from MIRegistrationCovarianceLib.parameters import from_matrix, nearest_equivalent, rms_distance, to_matrix
+from MIRegistrationCovarianceLib.transform.parameters import (
+    from_matrix,
+    nearest_equivalent,
+    rms_distance,
+    to_matrix,
+)
 from Testing.MIRegistrationCovariance.heads import TARGETS, said, small_pair, small_result
 from Testing.MIRegistrationCovariance.truth import moved
 

@@ -13,18 +13,52 @@ from Testing import commands
 PACKAGES = {"ImagePoseLib", *commands.PACKAGES.values()}
 NUMERICS = {"numerics", "numpy", "scipy", "SimpleITK"}
 FILES = NUMERICS | {"files", "pydicom", "PIL", "av"}
-SCENE = FILES | {"scene", "slicer", "vtk"}
+REPORT = FILES | {"report"}
+SCENE = REPORT | {"scene", "slicer", "vtk"}
 MAY_IMPORT = {
     "numerics": NUMERICS,
     "files": FILES,
-    "cli": FILES | {"cli", "matplotlib", "tqdm", "distributed"},
+    "report": REPORT,
+    "cli": REPORT | {"cli", "matplotlib", "tqdm", "distributed"},
     "scene": SCENE,
     "gui": SCENE | {"gui", "qt", "ctk", "SampleData"},
 }
-COMMAND_MODULES = {"cli", "jobs", "figures", "study_figures", "summaries"}
 # Calibrations and checkpoints save themselves, through these two, which need only the standard library.
-PLAIN_FILES = {"ImagePoseLib.files.output", "ImagePoseLib.files.paths"}
+PLAIN_FILES = {"ImagePoseLib.files.atomic_output", "ImagePoseLib.files.paths"}
 ONLY_IN_THE_APPLICATION = {"app", "mrmlScene", "modules", "i18n"}
+# From the bottom up: each part of a library imports only from those on earlier lines, or from itself.
+STAGES = {
+    "FreehandSpeckleTrackingLib": """
+        errors settings
+        geometry
+        region_detection
+        sweep
+        preprocessing simulation compounding
+        in_plane
+        uncertainty
+        out_of_plane
+        calibration
+        tracking
+        samples files
+        report
+        cli scene
+        gui""",
+    "MIRegistrationCovarianceLib": """
+        settings transform
+        image
+        metric
+        optimisation
+        search
+        covariance
+        diagnostics
+        result
+        registration resampling samples
+        validation
+        files
+        report
+        cli scene
+        gui""",
+}
 SOURCES = {
     ".".join(PurePosixPath(name).with_suffix("").parts): path
     for name, path in shipped_files().items()
@@ -39,7 +73,7 @@ def layer(module):
         return "gui" if package in SOURCES else package
     if ".".join(module.split(".")[:3]) in PLAIN_FILES:
         return "numerics"
-    return "cli" if part in COMMAND_MODULES else part if part in MAY_IMPORT else "numerics"
+    return part if part in MAY_IMPORT else "numerics"
 
 
 def imports(tree):
@@ -74,11 +108,37 @@ def test_every_module_imports_only_from_its_own_layer_or_below():
         ("ImagePoseLib.gui.panel", "import matplotlib.figure"),
         ("ImagePoseLib.scene.nodes", "import slicer\nslicer.mrmlScene.Clear()"),
         ("ImagePoseLib.volume", "from MIRegistrationCovarianceLib import register"),
-        ("FreehandSpeckleTracking", "from MIRegistrationCovarianceLib.gui import panel"),
+        ("FreehandSpeckleTracking", "from MIRegistrationCovarianceLib.gui import widget"),
     ],
 )
 def test_an_import_the_wrong_way_is_caught(module, source):
     assert len(violations(module, source)) == 1
+
+
+def stage_violations(module, source):
+    package, part, *_ = module.split(".")
+    rank = {name: row for row, line in enumerate(STAGES[package].splitlines()) for name in line.split()}
+    used = {name.split(".")[1] for name in imports(ast.parse(source)) if name.startswith(f"{package}.")}
+    # A name that is no stage is one of the package's exports, which only the interfaces may use.
+    return sorted(name for name in used - {part} if rank.get(name, rank["files"]) >= rank[part])
+
+
+@pytest.mark.parametrize("package", STAGES)
+def test_each_stage_imports_only_from_earlier_ones(package):
+    modules = [name for name in SOURCES if name.startswith(f"{package}.") and name != f"{package}.__init__"]
+    found = {module: stage_violations(module, SOURCES[module].read_bytes()) for module in modules}
+    assert found
+    assert {module: names for module, names in found.items() if names} == {}
+
+
+def test_an_import_from_a_later_stage_is_caught():
+    source = "from FreehandSpeckleTrackingLib.calibration.model import Curve"
+    assert stage_violations("FreehandSpeckleTrackingLib.out_of_plane.estimate", source) == ["calibration"]
+
+
+@pytest.mark.parametrize("package", sorted(PACKAGES))
+def test_a_library_has_at_most_ten_loose_files(package):
+    assert 0 < sum(name.startswith(f"{package}.") and name.count(".") == 1 for name in SOURCES) <= 10
 
 
 @pytest.mark.parametrize("package", commands.PACKAGES.values())

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
-from FreehandSpeckleTrackingLib.published.regression import Regressor, squared_exponential
+from FreehandSpeckleTrackingLib.out_of_plane.published.regression import Regressor, squared_exponential
 
 JITTER = 1e-5
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import FreehandSpeckleTrackingLib
-from FreehandSpeckleTrackingLib.published.features import gaussian_length
-from FreehandSpeckleTrackingLib.published.measurements import grid_over, measure
-from FreehandSpeckleTrackingLib.published.regression import REGRESSOR_FILE
+from FreehandSpeckleTrackingLib.out_of_plane.published.features import gaussian_length
+from FreehandSpeckleTrackingLib.out_of_plane.published.measurements import grid_over, measure
+from FreehandSpeckleTrackingLib.out_of_plane.published.regression import REGRESSOR_FILE
 from FreehandSpeckleTrackingLib.simulation import Tissue, random_probe, random_tissue, simulate, stage_path
 from Testing.Training.pseudo_inputs import fit_regressor
 

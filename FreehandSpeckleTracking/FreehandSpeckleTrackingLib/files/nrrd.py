@@ -15,9 +15,9 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.itk_images import storable
-from ImagePoseLib.files.payload import read_array
-from ImagePoseLib.files.text_headers import read_text_header
-from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
+from ImagePoseLib.files.text_headers import NRRD_SUFFIXES, read_text_header
+from ImagePoseLib.files.voxel_data import read_array
+from ImagePoseLib.runtime.limits import MAX_SWEEP_PIXELS, require_within
 
 _TYPES = {
     "i1": ("int8", "signed char"),
@@ -151,3 +151,13 @@ def _ijk_to_ras(stated: dict[str, str], space: list[int], axes: int) -> Array:
     name = stated.get("space", "lps").lower()
     sides = "".join(word[:1] for word in name.split("-")) if "-" in name else name
     return np.diag([1 if sides[:1] == "r" else -1, 1 if sides[1:2] == "a" else -1, 1, 1]) @ matrix
+
+
+def read_header_fields(path: Path) -> dict[str, str]:
+    """Every key and value as spelled in the file."""
+    length = read_text_header(path).start or min(path.stat().st_size, 200_000_000)
+    with path.open("rb") as file:
+        lines = file.read(length).decode(errors="replace").splitlines()
+    separator = re.compile(":=?" if path.suffix.lower() in NRRD_SUFFIXES else "=")
+    pairs = (separator.split(line, maxsplit=1) for line in lines if not line.startswith("#"))
+    return {pair[0].strip(): pair[1].strip() for pair in pairs if len(pair) == 2}

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from FreehandSpeckleTrackingLib.files.collecting import collect_frames
-from FreehandSpeckleTrackingLib.files.request import Request
+from FreehandSpeckleTrackingLib.files.frame_buffer import collect_frames
+from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.threads import thread_map
+from ImagePoseLib.runtime.threads import thread_map
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".gif")
 

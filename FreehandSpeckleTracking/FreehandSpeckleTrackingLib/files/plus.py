@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.files.request import Request, stated_spacing
+from FreehandSpeckleTrackingLib.files.read_options import Request, stated_spacing
 from FreehandSpeckleTrackingLib.files.transform_chains import Transforms, image_poses
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array

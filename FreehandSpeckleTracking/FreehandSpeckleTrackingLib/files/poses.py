@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from FreehandSpeckleTrackingLib.files.header_fields import read_header_fields
+from FreehandSpeckleTrackingLib.files.nrrd import read_header_fields
 from FreehandSpeckleTrackingLib.files.plus import plus_poses
-from FreehandSpeckleTrackingLib.files.request import Request
-from FreehandSpeckleTrackingLib.pixel_poses import split_pixel_transforms
+from FreehandSpeckleTrackingLib.files.read_options import Request
+from FreehandSpeckleTrackingLib.geometry.pixel_transforms import split_pixel_transforms
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError

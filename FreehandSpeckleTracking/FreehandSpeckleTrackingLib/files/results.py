@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from FreehandSpeckleTrackingLib.files.poses import write_poses
-from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
 from FreehandSpeckleTrackingLib.sweep import Sweep
+from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from ImagePoseLib.files import itk_images
-from ImagePoseLib.files.output import write_text_atomically
+from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_small_file, reading
 from ImagePoseLib.volume import Volume
 

@@ -4,17 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.files.header_fields import read_header_fields
-from FreehandSpeckleTrackingLib.files.nrrd import read_nrrd, sequence_times
+from FreehandSpeckleTrackingLib.files.nrrd import read_header_fields, read_nrrd, sequence_times
 from FreehandSpeckleTrackingLib.files.plus import is_plus, plus_sweep
-from FreehandSpeckleTrackingLib.files.request import Request, stated_spacing
-from FreehandSpeckleTrackingLib.frame_axes import FrameAxes
+from FreehandSpeckleTrackingLib.files.read_options import Request, stated_spacing
+from FreehandSpeckleTrackingLib.geometry.frame_axes import FrameAxes
 from FreehandSpeckleTrackingLib.sweep import Sweep, require_sweep_within_limits
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files import itk_images, nifti
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES
-from ImagePoseLib.limits import MAX_SWEEP_PIXELS
+from ImagePoseLib.runtime.limits import MAX_SWEEP_PIXELS
 
 SUFFIXES = NRRD_SUFFIXES + METAIMAGE_SUFFIXES + nifti.SUFFIXES
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from FreehandSpeckleTrackingLib.files import nrrd, pictures, stacks, video
-from FreehandSpeckleTrackingLib.files.request import Request
-from FreehandSpeckleTrackingLib.region import Box
+from FreehandSpeckleTrackingLib.files.read_options import Request
+from FreehandSpeckleTrackingLib.geometry.region import Box
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.output import output_file
+from ImagePoseLib.files.atomic_output import output_file
 from ImagePoseLib.files.paths import PathLike, reading
-from ImagePoseLib.limits import MAX_FRAMES, require_within
+from ImagePoseLib.runtime.limits import MAX_FRAMES, require_within
 
 SUFFIXES = (*stacks.SUFFIXES, ".dcm", *pictures.SUFFIXES, *video.SUFFIXES)  # DICOM may have any name
 
@@ -95,8 +95,8 @@ def _read_folder(folder: Path, request: Request) -> Sweep:
 
 
 def _read_dicom(paths: list[Path], request: Request, otherwise: str) -> Sweep:
-    from FreehandSpeckleTrackingLib.files.dicom_sweeps import read_dicom  # pydicom is slow to load
-    from ImagePoseLib.files.dicom import is_dicom
+    from FreehandSpeckleTrackingLib.files.dicom import read_dicom
+    from ImagePoseLib.files.dicom.dataset import is_dicom
 
     if not (found := list(filter(is_dicom, paths))):
         raise InputError(otherwise)

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.files.request import Request
-from FreehandSpeckleTrackingLib.pixel_poses import split_pixel_transforms
+from FreehandSpeckleTrackingLib.files.read_options import Request
+from FreehandSpeckleTrackingLib.geometry.pixel_transforms import split_pixel_transforms
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.files.collecting import collect_frames
-from FreehandSpeckleTrackingLib.files.request import Request
+from FreehandSpeckleTrackingLib.files.frame_buffer import collect_frames
+from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError

@@ -10,17 +10,17 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 import FreehandSpeckleTrackingLib as library
 from FreehandSpeckleTrackingLib import scene
+from FreehandSpeckleTrackingLib.geometry.patient_orientation import Placement
 from FreehandSpeckleTrackingLib.gui.parameters import SweepParameters, describeAfresh, describeResult
-from FreehandSpeckleTrackingLib.placement import Placement
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.module import wakePanel
 from ImagePoseLib.progress import Progress
 
 if TYPE_CHECKING:
-    from FreehandSpeckleTrackingLib.measuring import Measurement
+    from FreehandSpeckleTrackingLib.scene.calibration_store import CalibrationShelf
     from FreehandSpeckleTrackingLib.scene.results import SweepResult
-    from FreehandSpeckleTrackingLib.scene.shelf import CalibrationShelf
-    from FreehandSpeckleTrackingLib.trajectory import Trajectory
+    from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
+    from FreehandSpeckleTrackingLib.uncertainty.measurements import Measurement
     from ImagePoseLib.scene.nodes import Node
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Union
 import slicer
 from slicer.parameterNodeWrapper import Choice, WithinRange
 
-from FreehandSpeckleTrackingLib.placement import SIDES, Placement
+from FreehandSpeckleTrackingLib.geometry.patient_orientation import SIDES, Placement
 from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from ImagePoseLib.gui.parameters import parameterNodeWith, settingsFrom
 

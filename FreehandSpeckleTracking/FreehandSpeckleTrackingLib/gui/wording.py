@@ -3,7 +3,7 @@
 import numpy as np
 from slicer.i18n import tr as _
 
-from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
+from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from ImagePoseLib.gui.message_box import MessageBox
 
 _ROUGH = 0.2  # of the length; a green tick beside a wider interval would promise too much

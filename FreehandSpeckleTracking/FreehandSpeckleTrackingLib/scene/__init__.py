@@ -1,6 +1,6 @@
 """Sweeps, calibrations and reconstructions as MRML nodes. It needs no application."""
 
-from ImagePoseLib.lazy import lazy_exports
+from ImagePoseLib.runtime.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
-from FreehandSpeckleTrackingLib.calibrating import calibrate
-from FreehandSpeckleTrackingLib.calibration import Calibration
-from FreehandSpeckleTrackingLib.scene.sweeps import FrameChoice, PendingSweep
+from FreehandSpeckleTrackingLib.calibration.fit import calibrate
+from FreehandSpeckleTrackingLib.calibration.model import Calibration
+from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import FrameChoice, PendingSweep
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class

@@ -4,8 +4,8 @@ from itertools import cycle
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.calibration import Calibration
-from FreehandSpeckleTrackingLib.reconstruction import Reconstruction
+from FreehandSpeckleTrackingLib.calibration.model import Calibration
+from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.plots import PALETTE, Series, draw_chart
 

@@ -4,8 +4,8 @@ import numpy as np
 from vtk import vtkCellArray, vtkPoints, vtkPolyData
 from vtk.util.numpy_support import numpy_to_vtk
 
-from FreehandSpeckleTrackingLib.steps import in_space
-from FreehandSpeckleTrackingLib.trajectory import Trajectory
+from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space
+from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.colours import colour_legend, error_colours

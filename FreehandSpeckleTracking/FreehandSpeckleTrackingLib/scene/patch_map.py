@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.steps import in_space
-from FreehandSpeckleTrackingLib.trajectory import Trajectory
+from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space
+from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.nodes import Node, owned_node

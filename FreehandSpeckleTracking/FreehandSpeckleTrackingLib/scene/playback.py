@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.scene.recordings import Recording
 from FreehandSpeckleTrackingLib.scene.sequences import (
     HELPER,
     PLAYBACK,
@@ -12,6 +11,7 @@ from FreehandSpeckleTrackingLib.scene.sequences import (
     play_together,
     synchronized,
 )
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
 from ImagePoseLib.scene.transforms import world_matrix

@@ -6,7 +6,6 @@ import numpy as np
 import slicer
 from scipy.spatial.transform import Rotation
 
-from FreehandSpeckleTrackingLib.scene.recordings import Recording
 from FreehandSpeckleTrackingLib.scene.sequences import (
     holds_transforms,
     index_numbers,
@@ -14,6 +13,7 @@ from FreehandSpeckleTrackingLib.scene.sequences import (
     sequence_matrices,
     synchronized,
 )
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node

@@ -1,6 +1,6 @@
 """A physical ultrasound simulator: `simulate(Probe(), Tissue(), stage_path(50, 0.05))`."""
 
-from ImagePoseLib.lazy import lazy_exports
+from ImagePoseLib.runtime.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,

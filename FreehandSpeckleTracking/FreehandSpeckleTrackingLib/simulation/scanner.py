@@ -9,8 +9,8 @@ from FreehandSpeckleTrackingLib.simulation.probe import Probe
 from FreehandSpeckleTrackingLib.simulation.tissue import Tissue
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array, as_numbers
-from ImagePoseLib.limits import MAX_SWEEP_PIXELS, require_within
 from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.limits import MAX_SWEEP_PIXELS, require_within
 
 _GLYPH = (7, 5)
 _CAPTION_GREY = 230

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ImagePoseLib.files.output import write_text_atomically
+from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.tables import write_table
 from ImagePoseLib.files.transforms import write_transform
 from MIRegistrationCovarianceLib.files.inputs import Checks
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS
-from MIRegistrationCovarianceLib.study import PREDICTED_KINDS, Study
+from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS, Study
 
 REGISTRATION_FILES = (
     _TRANSFORM := "moving_to_fixed.tfm",

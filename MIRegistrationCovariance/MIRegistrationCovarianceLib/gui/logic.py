@@ -16,7 +16,7 @@ from MIRegistrationCovarianceLib.gui.parameters import RegistrationParameters, s
 if TYPE_CHECKING:
     from ImagePoseLib.scene.nodes import Node
     from MIRegistrationCovarianceLib.result import Registration
-    from MIRegistrationCovarianceLib.study import Study
+    from MIRegistrationCovarianceLib.validation.result import Study
 
 
 class RegistrationLogic(ScriptedLoadableModuleLogic):

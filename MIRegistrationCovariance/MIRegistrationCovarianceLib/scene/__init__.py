@@ -1,6 +1,6 @@
 """Registration of MRML nodes: two volume nodes in, a transform node that keeps its result out."""
 
-from ImagePoseLib.lazy import lazy_exports
+from ImagePoseLib.runtime.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.scene.results import checksum, same_matrix
+from ImagePoseLib.scene.stored_results import checksum, same_matrix
 from ImagePoseLib.volume import Volume
 
 

@@ -13,20 +13,20 @@ from vtk import vtkImageData
 import MIRegistrationCovarianceLib as library
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.threads import thread_count
 from ImagePoseLib.scene.nodes import Node, add_node
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent
 from ImagePoseLib.scene.volumes import copy_look, image_from_array, set_image
-from ImagePoseLib.threads import thread_count
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene import results
-from MIRegistrationCovarianceLib.scene.applying import pin
-from MIRegistrationCovarianceLib.scene.display import redraw_if_drawn
+from MIRegistrationCovarianceLib.scene.apply_transform import pin
+from MIRegistrationCovarianceLib.scene.display.errors import redraw_if_drawn
+from MIRegistrationCovarianceLib.scene.display.tint import take_tint_off
 from MIRegistrationCovarianceLib.scene.fingerprints import fingerprint
 from MIRegistrationCovarianceLib.scene.inputs import Inputs
-from MIRegistrationCovarianceLib.scene.judging import read_points, refer_to_points
-from MIRegistrationCovarianceLib.scene.tint import take_tint_off
-from MIRegistrationCovarianceLib.study import Study
+from MIRegistrationCovarianceLib.scene.targets import read_points, refer_to_points
+from MIRegistrationCovarianceLib.validation.result import Study
 
 RESAMPLED_ROLE = "resampled"
 

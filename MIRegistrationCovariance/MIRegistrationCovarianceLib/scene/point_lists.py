@@ -3,7 +3,7 @@
 from typing import Any
 
 from ImagePoseLib.files.points import Points
-from ImagePoseLib.limits import require_within
+from ImagePoseLib.runtime.limits import require_within
 from ImagePoseLib.scene.nodes import Node, add_node
 
 _MOST_POINTS = 1000  # beyond this Slicer's views crawl

@@ -3,17 +3,17 @@
 from functools import lru_cache
 from typing import Any
 
-from ImagePoseLib.documents import dump_document, parse_document
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node, nodes_of_class, remove_owned
-from ImagePoseLib.scene.results import same_matrix, store_text, stored_text
+from ImagePoseLib.scene.stored_results import same_matrix, store_text, stored_text
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, set_matrix_to_parent
 from ImagePoseLib.scene.volumes import volume_from_node
+from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene.fingerprints import fingerprint, lies_at, same_voxels
 from MIRegistrationCovarianceLib.scene.inputs import ROLES, Inputs
-from MIRegistrationCovarianceLib.study import Study
+from MIRegistrationCovarianceLib.validation.result import Study
 
 _RESULT_ROLE, _INPUTS_ROLE, _STUDY_ROLE = "registration", "registrationInputs", "registrationStudy"
 _INPUTS_FORMAT, _INPUTS_VERSION = "record of registration inputs", 1

@@ -8,7 +8,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from FreehandSpeckleTrackingLib import scene as nodes
 from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES
 from FreehandSpeckleTrackingLib.scene.patch_map import REJECTED, USED, draw_patch_map, patch_labels
-from FreehandSpeckleTrackingLib.scene.recordings import Recording
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from ImagePoseLib import InputError, Volume
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from ImagePoseLib.scene.volumes import volume_from_node

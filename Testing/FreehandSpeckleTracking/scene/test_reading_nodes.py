@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from FreehandSpeckleTrackingLib import Sweep, read_sweep
 from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
 from FreehandSpeckleTrackingLib.scene import adding_sweep, completed, name_of, sweep_from_node
-from FreehandSpeckleTrackingLib.scene.recordings import Recording
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from ImagePoseLib import InputError
 from ImagePoseLib.rigid import transform_points
 from Testing.FreehandSpeckleTracking.scene.nodes import (

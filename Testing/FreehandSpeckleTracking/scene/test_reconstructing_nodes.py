@@ -6,9 +6,9 @@ import slicer
 
 from FreehandSpeckleTrackingLib import compound
 from FreehandSpeckleTrackingLib import scene as nodes
-from FreehandSpeckleTrackingLib.placement import Placement
+from FreehandSpeckleTrackingLib.geometry.patient_orientation import Placement
 from FreehandSpeckleTrackingLib.scene.playback import BROWSER, MOVING_POSE, POSES, playing_frame
-from FreehandSpeckleTrackingLib.scene.recordings import Recording
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from FreehandSpeckleTrackingLib.scene.tracked_poses import recorded_poses
 from ImagePoseLib import Cancelled, InputError
 from ImagePoseLib.rigid import LPS_TO_RAS, rigid_matrix

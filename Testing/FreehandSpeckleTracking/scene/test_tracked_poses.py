@@ -3,7 +3,7 @@ import pytest
 
 from FreehandSpeckleTrackingLib import Sweep, read_sweep
 from FreehandSpeckleTrackingLib.scene import adding_sweep, completed, sweep_from_node
-from FreehandSpeckleTrackingLib.scene.recordings import Recording
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from FreehandSpeckleTrackingLib.scene.tracked_poses import recorded_poses
 from ImagePoseLib import InputError
 from ImagePoseLib.rigid import LPS_TO_RAS, rigid_matrix

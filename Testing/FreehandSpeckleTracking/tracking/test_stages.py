@@ -6,20 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib import averaging
-from FreehandSpeckleTrackingLib.band_pass import split_bands
-from FreehandSpeckleTrackingLib.correlation import correlate, normalised_patches
-from FreehandSpeckleTrackingLib.following import follow
-from FreehandSpeckleTrackingLib.joint.grip import without_drift
-from FreehandSpeckleTrackingLib.joint.sign_prior import weigh_signs
-from FreehandSpeckleTrackingLib.pair_system import PairSystem, pair_sums
-from FreehandSpeckleTrackingLib.patches import PatchGrid
-from FreehandSpeckleTrackingLib.region import Region
+from FreehandSpeckleTrackingLib.geometry.patch_grid import PatchGrid
+from FreehandSpeckleTrackingLib.geometry.pose_chain import IN_PLANE, chain_steps, pivot_of
+from FreehandSpeckleTrackingLib.geometry.region import Region
+from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import PairSystem, pair_sums
+from FreehandSpeckleTrackingLib.in_plane.correlation import correlate, normalised_patches
+from FreehandSpeckleTrackingLib.in_plane.motion import follow
+from FreehandSpeckleTrackingLib.out_of_plane.joint.directions import weigh_signs
+from FreehandSpeckleTrackingLib.out_of_plane.joint.tilt_drift import without_drift
+from FreehandSpeckleTrackingLib.preprocessing import persistence
+from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import split_bands
 from FreehandSpeckleTrackingLib.simulation import stage_path
-from FreehandSpeckleTrackingLib.steps import IN_PLANE, chain_steps, pivot_of
-from FreehandSpeckleTrackingLib.uncertainty import WHOLE_SWEEP
+from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP
 from ImagePoseLib.progress import stage
-from Testing.FreehandSpeckleTracking.tracking.scans import scan, with_frames
+from Testing.FreehandSpeckleTracking.scans import scan, with_frames
 
 GRID = PatchGrid.covering(Region((96, 96), (0.1, 0.1), (0, 0, 96, 96)), (24, 24), 9)
 
@@ -64,7 +64,7 @@ def test_in_plane_motion_is_found_to_a_tenth_of_a_pixel(a_calibration, step):
 @pytest.mark.parametrize("weight", [0.0, 0.3, 0.6])
 def test_a_running_average_is_measured_from_the_pictures(weight):
     sweep = scan(stage_path(80, 0.2), frame_averaging=weight)
-    assert averaging.persistence(sweep, np.arange(80)) == pytest.approx(weight, abs=0.05)
+    assert persistence.persistence(sweep, np.arange(80)) == pytest.approx(weight, abs=0.05)
 
 
 def test_frames_that_a_scanner_blends_are_not_compared(a_calibration):

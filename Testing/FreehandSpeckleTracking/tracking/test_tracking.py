@@ -10,7 +10,7 @@ from FreehandSpeckleTrackingLib.simulation import Tissue, freehand_path, simulat
 from ImagePoseLib import Cancelled, InputError
 from ImagePoseLib.rigid import RADIUS_95, rigid_matrix
 from Testing.Benchmarks.tracking_scores import score
-from Testing.FreehandSpeckleTracking.tracking.scans import (
+from Testing.FreehandSpeckleTracking.scans import (
     PROBE,
     advance,
     assert_close_and_honest,

@@ -10,8 +10,8 @@ from ImagePoseLib import Verdict
 from ImagePoseLib.cli.batch import add_batch
 from ImagePoseLib.cli.command import Command
 from ImagePoseLib.cli.options import add_output
-from ImagePoseLib.cli.outcome import Outcome, run_job
-from ImagePoseLib.files.output import output_folder
+from ImagePoseLib.cli.terminal import Outcome, run_job
+from ImagePoseLib.files.atomic_output import output_folder
 from ImagePoseLib.files.paths import read_text, reading
 
 

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from ImagePoseLib import InputError, write_volume
-from ImagePoseLib.files.output import output_file, output_folder, write_text_atomically
+from ImagePoseLib.files.atomic_output import output_file, output_folder, write_text_atomically
 from Testing.ImagePose.files.examples import a_volume
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ImagePoseLib import InputError
-from ImagePoseLib.documents import dump_document, parse_document
+from ImagePoseLib.versioned_json import dump_document, parse_document
 from Testing.ImagePose.files.examples import mutations
 
 CONTENT = {"matrix": np.array([[1.0, np.nan], [0.25, -3e-9]]), "label": "tête", "count": 3}

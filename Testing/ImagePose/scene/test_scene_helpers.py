@@ -11,7 +11,7 @@ from ImagePoseLib.scene.colours import colour_legend, error_colours
 from ImagePoseLib.scene.markups import labels_from_node, points_from_node
 from ImagePoseLib.scene.nodes import owned_node, remove_owned
 from ImagePoseLib.scene.plots import Series, draw_chart
-from ImagePoseLib.scene.results import checksum, store_text, stored_text
+from ImagePoseLib.scene.stored_results import checksum, store_text, stored_text
 from ImagePoseLib.scene.tables import fill_table
 from ImagePoseLib.scene.volumes import volume_from_node
 from Testing.scene_fixtures import add_points, add_transform, add_volume, add_warp, node_ids

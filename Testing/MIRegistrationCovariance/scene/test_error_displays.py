@@ -9,7 +9,7 @@ from ImagePoseLib.rigid import RADIUS_95, transform_points
 from ImagePoseLib.scene.transforms import matrix_to_parent
 from ImagePoseLib.scene.volumes import volume_from_node
 from MIRegistrationCovarianceLib import scene as layer
-from MIRegistrationCovarianceLib.scene.ellipsoids import ellipsoid_mesh, round_magnification
+from MIRegistrationCovarianceLib.scene.display.ellipsoids import ellipsoid_mesh, round_magnification
 from Testing.scene_fixtures import add_points, node_ids
 
 TARGET = np.array([[31.0, -28.0, 14.0]])

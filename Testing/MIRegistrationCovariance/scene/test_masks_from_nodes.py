@@ -5,9 +5,9 @@ import slicer
 from ImagePoseLib import InputError, Volume
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from MIRegistrationCovarianceLib import scene as layer
-from MIRegistrationCovarianceLib.parameters import rms_distance
 from MIRegistrationCovarianceLib.scene import Inputs, RegistrationJob
 from MIRegistrationCovarianceLib.scene.masks import mask_from_node
+from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing.scene_fixtures import add_transform, add_volume
 
 TURN = rigid_matrix([5, -3, 8], [0.3, 0.1, -0.2])

@@ -8,8 +8,8 @@ from ImagePoseLib.rigid import rigid_matrix, transform_points
 from ImagePoseLib.scene.transforms import matrix_to_parent, set_matrix_to_parent
 from ImagePoseLib.scene.volumes import image_array, image_from_array, volume_from_node
 from MIRegistrationCovarianceLib import scene as layer
-from MIRegistrationCovarianceLib.parameters import rms_distance
 from MIRegistrationCovarianceLib.scene import Inputs, RegistrationJob, ResamplingJob, StudyJob
+from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing.scene_fixtures import add_points, add_transform, add_volume, add_warp, node_ids
 
 INNER = rigid_matrix([15, -30, 8], [0.3, 0.1, -0.2])

@@ -1,0 +1,1 @@
+"""Frames, regions, patches and poses: the shapes that every stage shares."""

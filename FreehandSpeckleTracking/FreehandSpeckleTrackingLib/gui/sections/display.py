@@ -1,0 +1,172 @@
+"""The result in the views: slices, rendering, outlines, the moving frame, the patch map and the plot."""
+
+from collections.abc import Generator
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from FreehandSpeckleTrackingLib import scene
+from FreehandSpeckleTrackingLib.gui import layouts
+from FreehandSpeckleTrackingLib.gui.views import volume_rendering
+from FreehandSpeckleTrackingLib.gui.views.plot import showChart
+from FreehandSpeckleTrackingLib.gui.views.slices import (
+    ACROSS,
+    ALONG,
+    FROM_ABOVE,
+    FrameView,
+    SliceView,
+    labelAxes,
+)
+from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines, renew_legend, show_outlines
+from FreehandSpeckleTrackingLib.scene.patch_map import PATCH_MAP, draw_patch_map, patch_labels
+from FreehandSpeckleTrackingLib.scene.playback import BROWSER, playing_frame
+from FreehandSpeckleTrackingLib.scene.results import SweepResult
+from ImagePoseLib.gui.preview_job import QuietJob
+from ImagePoseLib.gui.views import Caption
+from ImagePoseLib.gui.widgets import scrollTo
+
+
+class DisplaysSection:
+    def __init__(self, panel: Any) -> None:
+        self._panel = panel
+        self.slices = [SliceView(name) for name in layouts.SLICE_VIEWS]
+        self.playback = FrameView(layouts.PLAYBACK_VIEW, in3D=True)
+        self._caption = Caption()
+        self._showing, self._patches = QuietJob(panel), QuietJob(panel)
+        self._request: object = None  # set by showSoon, until it is served
+        self._plotted: Any = None
+        self._browser: Any = None
+        self._outlined: Any = None  # the model whose legend the 3D view knows
+        panel.ui.showResultButton.connect("clicked()", self.showSoon)
+
+    def showSoon(self) -> None:
+        """Lay the result out, a step at each turn of the event loop."""
+        self._request = object()
+        self._panel.requestRefresh()
+
+    def showAtOnce(self) -> None:
+        for _step in self._layingOut():
+            pass
+
+    def refresh(self) -> None:
+        panel = self._panel
+        stored, current = panel.outcome.stored, panel.outcome.current
+        if self._request is not None and self._showing.isDue(self._request):
+            self._request = None
+            self._showing.start(lambda _progress: None, lambda _value: self._layingOut())
+        panel.ui.displayControls.enabled = current is not None
+        view, outlines = (
+            volume_rendering.threeDViewNode(),
+            current and current.volume.GetNodeReference(OUTLINES),
+        )
+        if outlines and outlines is not self._outlined and volume_rendering.threeDView():
+            self._outlined = outlines
+            renew_legend(outlines)
+        for volume in scene.result_volumes(slicer.mrmlScene):
+            chosen = volume is panel.parameters.outputVolume
+            show_outlines(volume, chosen and current is not None and panel.parameters.showOutlines, view)
+            if (display := volume_rendering.renderingOf(volume)) is not None and not self._showing.running:
+                display.SetVisibility(chosen and panel.parameters.showRendering)
+        if all(one.node for one in (self.playback, *self.slices)) and volume_rendering.threeDView():
+            self._refreshViews(stored, current)
+
+    def _layingOut(self) -> Generator[None, None, None]:
+        yield from layouts.makingViews()
+        result = self._panel.outcome.current
+        if result is None:
+            return
+        volume, oriented = result.volume, result.reconstruction.placement is not None
+        self._panel.layoutSwitch.use(layouts.RESULT_LAYOUT)
+        yield
+        orientations = zip(
+            self.slices, ("Axial", "Sagittal", "Coronal"), (ACROSS, ALONG, FROM_ABOVE), strict=True
+        )
+        for view, anatomical, axes in orientations:
+            if volume.GetScene() is None:
+                return
+            view.showVolume(volume)
+            labelAxes(view.node, oriented)
+            if oriented:
+                view.node.SetOrientation(anatomical)
+            else:
+                view.turn(result.first_frame_to_world, axes)
+            view.fit()
+            yield
+        if volume.GetScene() is None:
+            return
+        slicer.app.applicationLogic().GetSelectionNode().SetActiveVolumeID(volume.GetID())
+        if volume.GetNodeReference(OUTLINES) is None:
+            draw_outlines(volume, result.trajectory, result.first_frame_to_world)
+        volume_rendering.aimCamera(result)
+        volume_rendering.prepareRendering(volume)
+        self.playback.node.AddThreeDViewID(volume_rendering.threeDViewNode().GetID())
+        self.playback.node.SetSliceEdgeVisibility3D(False)
+        self.playback.forget()
+        self._plotted = None
+        if (browser := volume.GetNodeReference(BROWSER)) is not None:
+            browser.SetSelectedItemNumber(browser.GetNumberOfItems() // 2)
+            slicer.modules.sequences.showSequenceBrowser(browser)
+        self._panel.refreshNow()
+        yield
+        scrollTo(self._panel.ui.measureSection)
+        scrollTo(self._panel.ui.verdictBox)
+
+    def _refreshViews(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+        browser = None if current is None else current.volume.GetNodeReference(BROWSER)
+        if browser is not self._browser and browser is not None:
+            browser.Modified()  # a reopened one does not show the item that it says it does
+        self._browser = browser
+        frame = None if current is None else playing_frame(current.volume, current.options["upside_down"])
+        if current is None or frame is None:
+            self.playback.clear()
+        else:
+            self.playback.follow(*frame)
+            self.playback.setCaption(_("Frame {number}").format(number=current.playing_number()))
+        self._refreshPatches(current)
+        self._refreshCaptions(stored, current)
+        if slicer.app.layoutManager().layout != layouts.CALIBRATION_LAYOUT:
+            self._refreshPlot(current, self._panel.parameters.plot)
+
+    def _refreshPlot(self, result: SweepResult | None, motion: str) -> None:
+        if result is None:
+            showChart(None)
+        elif self._plotted != (result.record, motion):
+            showChart(scene.draw_motion(result.volume, result.reconstruction, motion))
+        self._plotted = result and (result.record, motion)
+
+    def _refreshPatches(self, result: SweepResult | None) -> None:
+        node = None
+        if result is not None and self._panel.parameters.showPatches:
+            node = result.volume.GetNodeReference(PATCH_MAP)
+            if node is None and self._patches.isDue(result.record):
+                path, toWorld = result.trajectory, result.first_frame_to_world
+                self._patches.start(
+                    lambda _progress: patch_labels(path, toWorld),
+                    lambda labels: draw_patch_map(result.volume, labels),
+                )
+        else:
+            self._patches.cancel()
+        maps = [volume.GetNodeReferenceID(PATCH_MAP) for volume in scene.result_volumes(slicer.mrmlScene)]
+        for view in self.slices:
+            if node is not None:
+                view.layers.SetLabelVolumeID(node.GetID())
+                view.layers.SetLabelOpacity(0.35)
+            elif view.layers.GetLabelVolumeID() in maps:  # a label map of the user's stays
+                view.layers.SetLabelVolumeID(None)
+
+    def _refreshCaptions(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+        """Screenshots travel without the panel, so the views themselves say what not to trust."""
+        volume, marks = self._panel.parameters.outputVolume, []
+        if stored is not None and stored.reconstruction.placement is None:
+            marks.append(_("Not patient-oriented"))
+        if volume is not None and not (current and current.trajectory.verdict.reliable):
+            marks.append(_("UNRELIABLE") if current else _("OUT OF DATE"))
+        titles = _("Across the sweep"), _("Along the sweep"), _("Parallel to the skin")
+        if stored is not None and stored.reconstruction.placement is not None:
+            titles = _("Axial"), _("Sagittal"), _("Coronal")
+        key = [_("Blue: used. Orange: rejected")] if current and self._panel.parameters.showPatches else []
+        for view, title in zip(self.slices, titles, strict=True):
+            showsIt = volume is not None and view.layers.GetBackgroundVolumeID() == volume.GetID()
+            view.setCaption("\n".join([title, *marks, *key]) if showsIt else "")
+        self._caption.show("\n".join(marks), [volume_rendering.threeDView()])

@@ -1,0 +1,1 @@
+"""The slice, 3D and plot views that the module arranges."""

@@ -1,0 +1,1 @@
+"""Stage 4: the elevational steps, from speckle decorrelation."""

@@ -1,0 +1,1 @@
+"""Errors of poses and measurements, and fusion with a tracker."""

@@ -1,0 +1,1 @@
+"""DICOM datasets, slices and series."""

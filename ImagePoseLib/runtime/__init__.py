@@ -1,0 +1,1 @@
+"""What bounds time and memory: lazy imports, input limits and threads."""

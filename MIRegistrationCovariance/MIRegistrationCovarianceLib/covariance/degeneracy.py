@@ -1,0 +1,43 @@
+"""Motions that the images barely resist, and their names."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit
+from MIRegistrationCovarianceLib.transform.pose import SCALE_LIMITS
+
+_LEAST_STIFFNESS = 0.02  # relative to the best-held motion
+_KINDS = ("translation along", "rotation about", "scale along")
+_AXES = ("left-right (x)", "anterior-posterior (y)", "superior-inferior (z)")
+
+
+def loose_motions(fit: Fit, curvature: Array) -> Array:
+    """(dof, m) steps of 1 mm RMS that cost almost no information."""
+    stiffnesses, motions = eigh(curvature, _fair_metric(fit))
+    least = _LEAST_STIFFNESS * stiffnesses[-1]
+    # If one motion is loose, those nearly as loose are counted with it.
+    return motions[:, stiffnesses < (2 * least if stiffnesses[0] < least else least)]
+
+
+def uncertain_motions(fit: Fit, covariance: Array, deviation: float) -> Array:
+    """(dof, m) steps of 1 mm RMS whose standard deviation is over `deviation` mm."""
+    metric = _fair_metric(fit)
+    variances, motions = eigh(metric @ covariance @ metric, metric)
+    return motions[:, variances > deviation**2]
+
+
+def name_motions(fit: Fit, motions: Array) -> list[str]:
+    """The steps that carry most of these motions, and any scale that ran into its limit."""
+    shares = np.diag(_fair_metric(fit)) * np.square(motions).sum(axis=1)
+    if fit.objective.dof == 9:
+        shares[6:][np.isclose(fit.pose.scales[:, None], SCALE_LIMITS).any(axis=1)] = 1
+    named = np.flatnonzero((shares > 0) & (shares >= min(0.4, shares.max())))
+    return [f"{_KINDS[step // 3]} the {_AXES[step % 3]} axis" for step in named]
+
+
+def _fair_metric(fit: Fit) -> Array:
+    """A scale is judged by what it does across the widest side, not across a slab's thickness."""
+    metric, scales = fit.metric.copy(), np.arange(6, fit.objective.dof)
+    metric[scales, scales] = np.maximum(metric[scales, scales], 0.75 * metric[scales, scales].max(initial=0))
+    return metric

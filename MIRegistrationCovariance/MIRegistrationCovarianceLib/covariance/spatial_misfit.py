@@ -1,0 +1,128 @@
+"""Misfit that is correlated in space, read from how blocks of the overlap disagree about the motion.
+
+Each block's pull is its stiffness times a local displacement, plus scatter. The displacements are a
+Gaussian process. Its size and range are inferred from the part that no transform explains (restricted
+likelihood), and they say how large the part is that the transform absorbed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, orth
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit
+
+_BLOCKS = 110
+_MOST_PULLS = 180
+_RANGES = np.array([0.15, 0.27, 0.47, 0.75, 1.05])  # in RMS radii of the overlap
+_SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    score_covariance: Array  # from scatter and misfit together
+    stiffness: Array  # the curvature of the blocks together
+    local: float  # RMS mm that no transform explains
+
+
+def estimate_misfit(fit: Fit) -> Misfit:
+    centres, pulls, scatters, stiffnesses, motions = _block_sums(fit)
+    levers = stiffnesses @ motions
+    # Whiten each block by its scatter, and keep the directions that tell most.
+    variances, axes = np.linalg.eigh(scatters)
+    whiten = axes.transpose(0, 2, 1) / np.sqrt(variances + 0.02 * variances.mean() + 1e-30)[:, :, None]
+    responses = (whiten @ stiffnesses).reshape(-1, 3)
+    kept = np.argsort(-np.square(responses).sum(axis=1))[:_MOST_PULLS]
+    block, responses = kept // 3, responses[kept]
+    # What a transform would explain is projected out.
+    explained = orth((whiten @ levers).reshape(3 * len(centres), -1)[kept], rcond=1e-9)
+    observed = (whiten @ pulls[:, :, None]).ravel()[kept]
+    observed -= explained @ (explained.T @ observed)
+    freedom = max(len(kept) - explained.shape[1], 1)
+
+    shares = np.trace(stiffnesses, axis1=1, axis2=2) + 1e-30
+    shares /= shares.sum()
+    squares = np.square(centres[:, None] - centres).sum(axis=2)
+    radius_squared = shares @ squares @ shares / 2 + 1e-6
+    alignments = responses @ responses.T
+    evidence, covariances, local = [], [], []
+    for reach in _RANGES:
+        kernel = np.exp(-squares / (2 * reach**2 * radius_squared))
+        process = kernel[block][:, block] * alignments
+        process -= explained @ (explained.T @ process)
+        process -= (process @ explained) @ explained.T
+        sizes = _SIZES / (abs(np.trace(process)) / freedom + 1e-30)
+        log_determinants, residuals = _gaussian_terms(process, observed, sizes)
+        evidence.append(-(log_determinants + freedom * np.log(residuals)) / 2 + np.log(_SIZES) / 2)
+        inflation = residuals / max(freedom - 2, 1)
+        absorbed = np.tensordot(levers, np.tensordot(kernel, levers, 1), ((0, 1), (0, 1)))
+        covariances.append(
+            np.maximum(inflation, 1)[:, None, None] * fit.scatter
+            + (inflation * sizes)[:, None, None] * absorbed
+        )
+        local.append(3 * inflation * sizes * (1 - shares @ kernel @ shares))
+    posterior = np.exp(np.array(evidence) - np.max(evidence))
+    posterior /= posterior.sum()
+    return Misfit(
+        np.tensordot(posterior, covariances),
+        np.tensordot(motions, levers, ((0, 1), (0, 1))),
+        float(np.sqrt((posterior * local).sum())),
+    )
+
+
+def _gaussian_terms(process: Array, observed: Array, sizes: Array) -> tuple[Array, Array]:
+    """log det C and observedᵀ C⁻¹ observed, for C = I + size · process at each size.
+
+    One reduction to a tridiagonal matrix, whose first axis is `observed`, serves all the sizes.
+    """
+    bordered = np.zeros((len(observed) + 1,) * 2, order="F")
+    bordered[1:, 0], bordered[1:, 1:] = observed, process
+    # With room for two columns at a time, LAPACK stays on one core.
+    _, diagonal, beside, *_ = lapack.dsytrd(bordered, lower=True, lwork=2 * len(bordered), overwrite_a=True)
+    # Eliminated from the far end, so that the last pivot belongs to the first axis.
+    diagonals, besides = 1 + np.outer(sizes, diagonal[:0:-1]), np.outer(sizes, np.append(beside[:0:-1], 0.0))
+    pivots = lapack.dpttrf(diagonals.ravel(), besides.ravel()[:-1])[0].reshape(len(sizes), -1).clip(1)
+    return np.log(pivots).sum(axis=1), observed @ observed / pivots[:, -1] + 1e-30
+
+
+def _block_sums(fit: Fit) -> tuple[Array, ...]:
+    """Per block, in the anchor's mm: centre, pull, its scatter, stiffness, and motion per step."""
+    objective = fit.objective
+    of_anchor, of_other = fit.gradients_in_anchor_space
+    forces = of_other * (fit.histogram.slopes() * objective.samples.weights)
+    # The product of the two scans' gradients is the curvature without their noise in it.
+    weighted = of_anchor * (fit.histogram.slopes(1, 1) * objective.samples.weights)
+    labels = _block_labels(objective.samples.points)
+    count = labels.max() + 1
+
+    def summed(first: Array, second: Array) -> Array:
+        return np.array([sums_at(labels, row * second, count) for row in first], float).transpose(2, 0, 1)
+
+    stiffnesses = summed(weighted, of_other)
+    values, axes = np.linalg.eigh(stiffnesses + stiffnesses.transpose(0, 2, 1))
+    stiffnesses = (axes * values.clip(0)[:, None] / 2) @ axes.transpose(0, 2, 1)
+    moments = summed(
+        np.abs((weighted * of_other).sum(axis=0, keepdims=True)) + 1e-20, objective.samples.homogeneous
+    )[:, 0]
+    centres = moments / moments[:, 3:]
+    velocities = np.linalg.solve(fit.pose.anchor_to_other, fit.pose.derivatives(objective.dof))[:, :3]
+    motions = np.einsum("pia,ba->bip", velocities, centres)
+    return centres[:, :3], sums_at(labels, forces, count).T, summed(forces, forces), stiffnesses, motions
+
+
+def _block_labels(points: Array) -> Array:
+    """Numbers the points by nearly cubic blocks along their principal axes."""
+    centred = points - points.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(inner(centred, centred) / points.shape[1])
+    widths = np.sqrt(12 * variances.clip(1e-6))
+    counts = np.ones(3, int)
+    while counts.prod() < _BLOCKS:
+        counts[(widths / counts).argmax()] += 1
+    cells = times(axes.T * (counts / widths)[:, None], centred) + (counts / 2).astype(np.float32)[:, None]
+    i, j, k = (
+        np.floor(along.clip(0, count - 1)) for along, count in zip(cells, counts.tolist(), strict=True)
+    )
+    labels = ((i * int(counts[1]) + j) * int(counts[2]) + k).astype(np.intp)
+    return (np.cumsum(np.bincount(labels) > 0) - 1).take(labels)

@@ -1,0 +1,1 @@
+"""Stage 1: volumes prepared for sampling and interpolation."""

@@ -1,0 +1,1 @@
+"""Stage 2: the similarity of two volumes, and its derivatives."""

@@ -1,0 +1,99 @@
+"""Smooth gains that take the coils' shading out of both scans, which would otherwise pull on every edge."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit, Objective
+from MIRegistrationCovarianceLib.transform.pose import Pose
+
+_PRIOR = 0.1  # deviation of each term of the log gain
+_INDEPENDENT_POINTS = 400  # anatomy is not independent of place, so the points count for few
+_PRIOR_CURVATURE = 1 / (_INDEPENDENT_POINTS * _PRIOR**2)
+_LARGEST_LOG_GAIN = 0.5
+_ROUNDS = 3
+_CURVATURE_POINTS = 4_000
+_LEVELS = 64  # of one scan's values, within which the other's pulls are centred
+
+
+def without_shading(objective: Objective, pose: Pose, reach: float) -> Fit:
+    """The fit with the two quadratic log gains under which the joint histogram is the same everywhere.
+
+    The pose moves too, by at most `reach` mm a round, so that the gains do not explain a misalignment.
+    """
+    terms = _quadratics(objective.samples.points)
+    logs = np.zeros((2, len(terms)), np.float32)
+    fit = objective.at(pose)
+    for _ in range(_ROUNDS):
+        change, step = np.split(_newton_step(fit, terms, logs), [logs.size])
+        logs += change.reshape(logs.shape)
+        gains = np.exp(times(logs, terms).clip(-_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN))
+        fit = objective.with_gains(gains).at(fit.pose.stepped(step * reach / max(fit.length(step), reach)))
+    return fit
+
+
+def gain_feedback(fit: Fit) -> tuple[Array, Array, Array]:
+    """How the gains pass a disturbance on to the score, as they follow it by one Newton step.
+
+    If the points' slopes by the anchor's and the other's value change by u and v, and the score by g, it ends
+    changed by F (g + A u + B v). This returns F, (dof, dof), then A and B, (dof, n).
+    """
+    terms = _quadratics(fit.objective.samples.points)
+    curvature, count = _curvature(fit, terms), 2 * len(terms)
+    passed = -curvature[count:, :count] @ np.linalg.inv(curvature)[:count]
+    factor = np.eye(fit.objective.dof) + passed[:, count:]
+    of_anchor, of_other = np.hsplit(np.linalg.solve(factor, passed[:, :count]), 2)
+    return factor, times(of_anchor, terms) * fit.objective.values, times(of_other, terms) * fit.values
+
+
+def _quadratics(points: Array) -> Array:
+    terms = np.empty((9, points.shape[1]), np.float32)
+    centred = np.subtract(points, points.mean(axis=1, keepdims=True), out=terms[:3])
+    centred /= np.sqrt(np.vecdot(centred, centred).sum() / points.shape[1])
+    for term, (first, second) in zip(terms[3:], combinations_with_replacement(centred, 2), strict=True):
+        np.multiply(first / 2, second, out=term)
+        term -= term.mean()
+    return terms
+
+
+def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
+    """The change of the log gains, then the pose's step."""
+    slopes, weights = fit.histogram.slopes, fit.objective.samples.weights
+    anchor, other = fit.objective.values, fit.values
+
+    def centred(scores: Array, given: Array) -> Array:
+        # Where each tissue lies must not pass for shading.
+        levels, pulls = (given * (_LEVELS - 1)).astype(np.intp), weights * scores
+        totals, shares = sums_at(levels, np.array([pulls, weights]), _LEVELS)
+        return pulls - weights * (totals / (shares + np.float32(1e-30))).take(levels, mode="wrap")
+
+    pulls = np.array([centred(anchor * slopes(1, 0), other), centred(other * slopes(0, 1), anchor)])
+    score = np.concatenate([inner(pulls, terms).ravel(), fit.score])
+    score[: logs.size] -= _PRIOR_CURVATURE * logs.ravel()
+    return np.linalg.solve(_curvature(fit, terms), score)
+
+
+def _curvature(fit: Fit, terms: Array) -> Array:
+    """Minus the Hessian by the log gains and the steps, from some of the points, made positive."""
+    some = slice(None, None, 1 + terms.shape[1] // _CURVATURE_POINTS)
+    terms, weights = (
+        terms[:, some].copy(),
+        fit.objective.samples.weights[some] / fit.objective.samples.weights[some].sum(),
+    )
+    of_anchor = terms * fit.objective.values[some].copy()
+    of_other = np.vstack([terms * fit.values[some].copy(), fit.along_steps(fit.gradients, some)])
+    first, mixed, second = (
+        -weights * fit.histogram.table(*orders).take(fit.histogram.places[some])
+        for orders in ((2, 0), (1, 1), (0, 2))
+    )
+    across = inner(of_anchor * mixed, of_other)
+    curvature = np.block(
+        [[inner(of_anchor * first, of_anchor), across], [across.T, inner(of_other * second, of_other)]]
+    )
+    scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
+    values, axes = np.linalg.eigh(curvature / scale / scale[:, None])
+    curvature = (axes * (np.abs(values) + 0.01)) @ axes.T * scale * scale[:, None]
+    curvature[np.diag_indices(2 * len(terms))] += _PRIOR_CURVATURE
+    return curvature

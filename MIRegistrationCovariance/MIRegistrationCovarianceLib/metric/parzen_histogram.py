@@ -1,0 +1,142 @@
+"""The smooth joint histogram of two images, read as a likelihood."""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image.linalg import sums_at, times
+
+_BIN_PER_NOISE = 1.5
+_KERNEL_WIDTH = 0.75  # bins
+_FLOOR = 1e-3  # keeps a lone sample in an empty corner from pulling hard
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Parzen windows. Values in 0..1 are counted on a fine, even scale of cells, then pooled into bins."""
+
+    shares: Array  # (bins, cells): of each cell in each bin
+
+    @classmethod
+    def of(cls, values: Array, bins: int, noise: float) -> "Windows":
+        """Common values get narrow bins, down to the noise."""
+        cells = min(3 * bins + 8, 128)
+        counts = np.bincount((values * np.float32(cells - 1) + 0.5).astype(np.intp), minlength=cells)
+        density = np.sqrt(_blurring(cells) @ counts)
+        most = 1 / max(_BIN_PER_NOISE * noise * cells, 1.25)
+        density = np.minimum(density / density.sum() * (bins - 1), most)
+        places = np.cumsum(density) - density / 2
+        squares = np.square((places - np.arange(bins)[:, None] * (places[-1] / (bins - 1))) / _KERNEL_WIDTH)
+        shares = np.exp(-np.minimum(squares, 30, dtype=np.float32) / 2) * (squares < 30)
+        return cls(shares / shares.sum(axis=0))
+
+    @property
+    def cells(self) -> int:
+        return self.shares.shape[1]
+
+    @property
+    def scale(self) -> float:
+        return self.cells - 1.02
+
+    def to_cells(self, values: Array) -> Array:
+        """Fractional cell numbers."""
+        return values * np.float32(self.scale) + np.float32(0.01)
+
+    @cached_property
+    def rises(self) -> Array:
+        """The shares' slopes by the value, from each cell to the next."""
+        rises = np.zeros_like(self.shares)
+        rises[:, :-1] = (self.shares[:, 1:] - self.shares[:, :-1]) * self.scale
+        return rises
+
+    def derivative(self, of: Array, order: int) -> Array:
+        for _ in range(order):
+            of = times(of, _differencing(self.cells)) * self.scale
+        return of
+
+
+@cache
+def _blurring(cells: int) -> Array:
+    offsets = (np.arange(cells) - np.arange(cells)[:, None]) * 32 / cells
+    return np.exp(-np.square(offsets) / 2)
+
+
+@cache
+def _differencing(cells: int) -> Array:
+    return np.asarray(np.gradient(np.eye(cells, dtype=np.float32), axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Rows are the anchor's values and columns the other image's."""
+
+    windows: tuple[Windows, Windows]
+    joint: Array  # probabilities of the bins, with a floor
+    ratios: Array  # log p(a, b) / p(a) p(b) of the bins
+    information: float  # mutual, nats
+    places: Array  # each sample's flat index in a table of cells
+    _slopes: dict[tuple[int, int], Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: Array, values: Array, weights: Array, windows: tuple[Windows, Windows]) -> "Histogram":
+        """`rows` are the anchor's whole cell numbers times the number of cells, and `weights` sum to one."""
+        anchor, other = windows
+        upper = other.to_cells(values)
+        lower = np.floor(upper)
+        places = (rows + lower).astype(np.intp)
+        upper -= lower
+        upper *= weights
+        counts, uppers = np.zeros((2, other.cells**2), np.float32)
+        np.add.at(counts, places, weights)
+        np.add.at(uppers, places, upper)
+        counts -= uppers
+        counts[1:] += uppers[:-1]
+        joint = times(other.shares, times(anchor.shares, counts.reshape(other.cells, -1)).T).T.astype(float)
+        independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0) + 1e-30
+        mixed = joint + _FLOOR * independent
+        ratios = np.log(mixed / independent)
+        return cls(windows, mixed, ratios.astype(np.float32), float(np.vdot(mixed, ratios)), places)
+
+    def table(self, by_anchor: int, by_other: int) -> Array:
+        """(cells, cells): a derivative of the pointwise information, by values in 0..1."""
+        anchor, other = self.windows
+        rows = anchor.derivative(anchor.shares, by_anchor)
+        columns = other.derivative(other.rises, by_other - 1) if by_other else other.shares
+        return times(rows.T, times(self.ratios, columns))
+
+    def slopes(self, by_anchor: int = 0, by_other: int = 1) -> Array:
+        """`table` at each sample."""
+        if (orders := (by_anchor, by_other)) not in self._slopes:
+            self._slopes[orders] = self.table(*orders).take(self.places, mode="wrap")
+        return self._slopes[orders]
+
+    def yielding(self, anchor_changes: Array, other_changes: Array) -> Array:
+        """(m, m): the curvature lost as the histogram follows (m, n) weighted changes of either's values."""
+        anchor, other = self.windows
+        first = self._pooled(anchor_changes, -anchor.derivative(anchor.shares, 1), other.shares)
+        second = self._pooled(other_changes, anchor.shares, other.rises)
+        lost = np.tensordot(first / self.joint, second, ((1, 2), (1, 2)))
+        return (lost + lost.T) / 2
+
+    def responses(self, other_changes: Array) -> tuple[Array, Array]:
+        """(m, n) each: how the slopes by either value follow (m, n) weighted changes of the other's."""
+        anchor, other = self.windows
+        shifts = self._pooled(other_changes, anchor.shares, other.rises)
+        ratios = shifts / self.joint - shifts.sum(axis=1, keepdims=True) / self.joint.sum(axis=0)
+        by_anchor, by_other = (
+            np.array(
+                [times(rows.T, times(table, columns)).take(self.places, mode="wrap") for table in ratios]
+            )
+            for rows, columns in (
+                (anchor.derivative(anchor.shares, 1), other.shares),
+                (anchor.shares, other.rises),
+            )
+        )
+        return by_anchor, by_other
+
+    def _pooled(self, weights: Array, rows: Array, columns: Array) -> Array:
+        """(m, bins, bins) histograms of the samples under (m, n) weights."""
+        tables = sums_at(self.places, weights, rows.shape[1] ** 2).reshape(len(weights), rows.shape[1], -1)
+        return np.array([times(rows, table) for table in tables]) @ columns.T

@@ -1,0 +1,1 @@
+"""Stage 3: local refinement of one pose, from coarse to fine."""

@@ -1,0 +1,85 @@
+"""Quasi-Newton ascent of the information, and its curvature."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image.linalg import inner
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit
+
+_PROBED_DEVIATIONS = 3
+
+
+def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterator[Fit]:
+    """The fit, then better ones: BFGS from the expected curvature, in steps of at most `reach` mm.
+
+    It stops when the score is within `precision` of its own sampling deviation.
+    """
+    yield fit
+    curvature, scatter = _outer_products(fit)
+    whitening = np.linalg.inv(scatter)
+    # On flat ground the updates would drive the curvature to nothing.
+    least = 1e-6 * np.trace(np.linalg.solve(fit.metric, curvature)) * fit.metric
+    trusted, length_of = reach, fit.length  # the metric barely changes on the way
+    for _ in range(most_steps):
+        if fit.score @ whitening @ fit.score < precision**2 or trusted < 1e-4 * reach:
+            break
+        step = np.linalg.solve(curvature + least, fit.score)
+        length = length_of(step)
+        step *= min(1, trusted / length)
+        tried = fit.objective.at(fit.pose.stepped(step))
+        change, expected = fit.score - tried.score, curvature @ step
+        bend, expected_bend = step @ change, step @ expected
+        if bend < 0.2 * expected_bend:  # Powell's damping keeps the curvature positive
+            share = 0.8 * expected_bend / (expected_bend - bend)
+            change = share * change + (1 - share) * expected
+        curvature += np.outer(change, change) / (step @ change) - np.outer(expected, expected) / expected_bend
+        # Near the top, rounding hides the gain and the slopes are the better guide.
+        gain = tried.information - fit.information
+        if gain > 0 or (gain > -1e-5 and step @ (fit.score + tried.score) > 0):
+            fit, trusted = tried, min(2 * trusted, reach)
+            yield fit
+        else:
+            trusted = min(length, trusted) / 2
+
+
+def curvature_of(fit: Fit) -> Array:
+    """Minus the Hessian of the information, without the ripples that the choice of points adds."""
+    weights = fit.objective.samples.weights
+    return _held_curvature(fit) - fit.histogram.yielding(fit.anchor_changes * weights, fit.changes * weights)
+
+
+def probed_curvature(fit: Fit, scatter: Array) -> Array:
+    """Minus the Hessian by central differences of the score, over the range of a covariance of the steps."""
+    variances, axes = eigh(scatter, np.linalg.inv(fit.metric))
+    blur = np.sqrt(fit.objective.anchor.resolution.mean())
+    lengths = np.clip(_PROBED_DEVIATIONS * np.sqrt(variances.clip(0)), 0.02 * blur, 0.5 * blur)
+    steps = np.linalg.solve(fit.metric, axes * lengths).T
+    ahead, behind = (
+        np.array([fit.objective.at(fit.pose.stepped(step)).score for step in side])
+        for side in (steps, -steps)
+    )
+    curvature = np.linalg.solve(steps, behind - ahead) / 2
+    return (curvature + curvature.T) / 2
+
+
+def _held_curvature(fit: Fit) -> Array:
+    """If the histogram held still. The two scans' noises are independent, so they cancel in this product."""
+    cross = inner(
+        fit.anchor_changes * (fit.histogram.slopes(1, 1) * fit.objective.samples.weights), fit.changes
+    )
+    return (cross + cross.T) / 2
+
+
+def _outer_products(fit: Fit) -> tuple[Array, Array]:
+    """The expected curvature and the score's sampling covariance, both made safe to invert."""
+    slopes, weights = fit.histogram.slopes, fit.objective.samples.weights
+    outer, scatter = (
+        product + (1e-4 * np.trace(np.linalg.solve(fit.metric, product)) + 1e-20) * fit.metric
+        for product in (inner(fit.changes * (np.square(slopes()) * weights), fit.changes), fit.scatter)
+    )
+    shares, directions = eigh(_held_curvature(fit), outer)
+    directions = outer @ directions
+    return (directions * shares.clip(0.1, 10)) @ directions.T, scatter

@@ -1,0 +1,1 @@
+"""A registration's errors, drawn as scene nodes."""

@@ -1,0 +1,153 @@
+"""Starts from every orientation and position, thinned in rounds to a few distinct poses."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.progress import Progress
+from ImagePoseLib.rigid import transform_points
+from MIRegistrationCovarianceLib.image.linalg import times
+from MIRegistrationCovarianceLib.image.prepared import Scan
+from MIRegistrationCovarianceLib.image.sampling import Sampler
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
+from MIRegistrationCovarianceLib.search.coarse_ascent import Lookup, Swarm
+
+# Points, stride in coarse blurs, steps, and the share of the poses that go on.
+_ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
+_QUARTER_TURNS = Rotation.create_group("O").as_matrix()
+_MOST_COMPARED = 3_000
+_MIRROR_SHARE = 0.88  # of the pose's own merit
+
+
+class Search:
+    """Poses here are `anchor_to_other` matrices. Each search returns its best ones and their merits."""
+
+    def __init__(self, pair: Pair, start: Array, flat_share: float, *, sharp: bool = False) -> None:
+        """`flat_share` is how densely points fall where there is no edge; see `Sampler.draw`.
+
+        `sharp` compares the scans at the middle level, not the coarse one.
+        """
+        self._pair, self._rng, self._start = pair, np.random.default_rng(pair.seed), start[:3, :3]
+        self._points = self._rng.permutation(pair.sampler.draw(2_000, flat_share).points, axis=1)
+        self._other_points = Sampler(pair.scans[1], pair.coarse[1], pair.seed).draw(2_000, 0.1).points
+        if not self._other_points.size:  # its mask is thinner than the coarse cells
+            self._other_points = (pair.coarse[1].to_ras[:3] @ np.append(pair.coarse[1].size / 2, 1))[:, None]
+        anchor, table = (
+            pair.middle
+            if sharp
+            else (pair.coarse[0], pair.middle[1].smoothed(pair.coarse_blur**2, thin=False))
+        )
+        lookup = Lookup(pair.scans[1], table, self._other_points)
+        self._swarms = [Swarm(anchor, self._points[:, :count].copy(), lookup) for count, *_ in _ROUNDS]
+        # Scans are planned along the patient's axes, so their grids hint at the turn even if a header lies.
+        anchor_axes, other_axes = map(_planned_axes, pair.scans)
+        self._likely = np.concatenate(
+            [self._start @ _QUARTER_TURNS, other_axes @ _QUARTER_TURNS @ anchor_axes.T]
+        )
+
+    def centred(self, progress: Progress) -> tuple[Array, Array]:
+        """From every orientation, with the two scans' centres together."""
+        turns = np.concatenate([self._likely, self._start @ _even_rotations(360)])
+        poses = self._placed(turns, self._other_points.mean(axis=1))
+        # What stands out differs between modalities, so the fields of view are centred too.
+        anchor, other = (transform_points(grid.to_ras, (grid.size - 1) / 2) for grid in self._pair.coarse)
+        in_view = self._placed(self._likely, other + self._likely @ (self._points.mean(axis=1) - anchor))
+        return self._thin(np.concatenate([poses, in_view]), progress)
+
+    def around(self, pose: Array) -> tuple[Array, Array]:
+        """From slides and quarter turns of a good pose: look-alikes in repeating or symmetric anatomy."""
+        axes, turn = _proper_axes(self._pair.coarse[0].to_ras), pose[:3, :3]
+        slides = np.kron([[-6], [-4], [-2.5], [2.5], [4], [6]], (turn @ axes).T) * self._pair.coarse_blur
+        turns = np.concatenate([turn @ axes @ _QUARTER_TURNS @ axes.T, np.tile(turn, (len(slides), 1, 1))])
+        offsets = np.concatenate([np.zeros((len(_QUARTER_TURNS), 3)), slides])
+        poses = self._placed(turns, transform_points(pose, self._points.mean(axis=1)) + offsets)
+        poses, merits = self._swarms[1].climb(poses, 1.2 * self._pair.coarse_blur, 9)
+        kept = self._best_distinct(poses, merits, len(poses), 1.5 * self._pair.coarse_blur)
+        return poses[kept], merits[kept]
+
+    def mirrored(self, pose: Array) -> Array | None:
+        """The best mirror image of a good pose, if it fits about as well or better."""
+        swarm, blur = self._swarms[1], self._pair.coarse_blur
+        of_anchor, of_other = (
+            _reflections(grid.to_ras, points)
+            for grid, points in zip(self._pair.coarse, (self._points, self._other_points), strict=True)
+        )
+        poses, merits = swarm.climb(np.concatenate([pose @ of_anchor, of_other @ pose]), blur, 6)
+        poses, merits = self._swarms[2].climb(np.array([pose, poses[merits.argmax()]]), blur / 3, 3)
+        return poses[1] if merits[1] > _MIRROR_SHARE * merits[0] else None
+
+    def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
+        """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
+        middle, axes = self._other_points.mean(axis=1), _proper_axes(self._pair.coarse[1].to_ras)
+        any_turn = Rotation.from_quat(self._rng.standard_normal(4)).as_matrix() @ _even_rotations(count)
+        likely = np.concatenate([self._likely, np.tile(self._start, (8, 1, 1))])
+        turns = np.concatenate([any_turn, np.tile(likely, (count // (2 * len(likely)), 1, 1))])
+        # Each start lays a random point of the other on a point between the anchor's centre and its edge.
+        arms = self._rng.choice(self._points.T, len(turns)) - self._points.mean(axis=1)
+        arms = (turns @ arms[:, :, None])[:, :, 0] * self._rng.random((len(turns), 1))
+        offsets = (self._rng.choice(self._other_points.T, len(turns)) - middle - arms) @ axes
+        # Scans that overlap in part are mostly still centred along one or two of their axes.
+        offsets *= self._rng.random(offsets.shape) < 0.6
+        slides = np.kron([[-2], [-1], [1], [2]], np.diag((axes.T @ self._other_points).std(axis=1)))
+        turns = np.concatenate([turns, np.repeat(self._likely, len(slides), axis=0)])
+        offsets = np.concatenate([offsets, np.tile(slides, (len(self._likely), 1))])
+        return self._thin(self._placed(turns, middle + offsets @ axes.T), progress)
+
+    def _placed(self, rotations: Array, centres: Array) -> Array:
+        poses = np.tile(np.eye(4), (len(rotations), 1, 1))
+        poses[:, :3, :3], poses[:, :3, 3] = rotations, centres - rotations @ self._points.mean(axis=1)
+        return poses
+
+    def _thin(self, poses: Array, progress: Progress) -> tuple[Array, Array]:
+        blur = self._pair.coarse_blur
+        for number, (swarm, (_, stride, steps, share)) in enumerate(zip(self._swarms, _ROUNDS, strict=True)):
+            progress(number / len(_ROUNDS), "Searching all poses")
+            poses, merits = swarm.climb(poses, stride * blur, steps)
+            kept = self._best_distinct(poses, merits, int(np.ceil(share * len(poses))), 1.5 * blur)
+            poses, merits = poses[kept], merits[kept]
+        return poses, merits
+
+    def _best_distinct(self, poses: Array, merits: Array, count: int, apart: float) -> Array:
+        """Indices of the best poses that have no better one within `apart` mm RMS."""
+        order = np.argsort(-merits)[: min(2 * count, _MOST_COMPARED)]
+        homogeneous = np.vstack([self._points, np.ones(self._points.shape[1])])
+        root = np.linalg.cholesky(homogeneous @ homogeneous.T / homogeneous.shape[1] + 1e-6 * np.eye(4))
+        places = (poses[order, :3] @ root).reshape(len(order), -1)
+        places = (places - places[0]).astype(np.float32)
+        halves = np.square(places).sum(axis=1) / 2
+        nearness = times(places, places.T)
+        nearness -= halves
+        first_near = (nearness > (halves - np.float32(apart**2 / 2))[:, None]).argmax(axis=1)
+        return order[first_near == np.arange(len(order))][:count]
+
+
+def _proper_axes(to_ras: Array) -> Array:
+    left, _, right = np.linalg.svd(to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0))
+    return left @ right * np.sign(np.linalg.det(to_ras))
+
+
+def _planned_axes(scan: Scan) -> Array:
+    """The axes of the scan's grid or, if it was resampled obliquely, of the blank margins that this left."""
+    normals = scan.cuts[:, :3]
+    across = normals[np.abs(normals[:1] @ normals.T).ravel() < 0.2]
+    if not len(across):
+        return _proper_axes(scan.grid.to_ras)
+    return _proper_axes(np.column_stack([normals[0], across[0], np.cross(normals[0], across[0])]))
+
+
+def _reflections(to_ras: Array, points: Array) -> Array:
+    """(6, 4, 4): through the points' centre, across their grid's axes and their own."""
+    centre = points.mean(axis=1, dtype=float)
+    arms = points - centre[:, None]
+    normals = np.hstack([_proper_axes(to_ras), np.linalg.eigh(arms @ arms.T)[1]]).T
+    planes = np.column_stack([normals, -normals @ centre])
+    return np.eye(4) - 2 * (planes * (1, 1, 1, 0))[:, :, None] * planes[:, None]
+
+
+def _even_rotations(count: int) -> Array:
+    """A super-Fibonacci spiral of quaternions."""
+    steps = np.arange(count) + 0.5
+    inner, outer = np.sqrt(steps / count), np.sqrt(1 - steps / count)
+    first, second = 2 * np.pi * steps / np.sqrt(2), 2 * np.pi * steps / 1.533751168755204
+    parts = inner * np.sin(first), inner * np.cos(first), outer * np.sin(second), outer * np.cos(second)
+    return Rotation.from_quat(np.column_stack(parts)).as_matrix()

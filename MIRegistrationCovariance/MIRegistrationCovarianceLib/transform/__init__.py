@@ -1,0 +1,1 @@
+"""The transform models and their parameters."""

@@ -1,0 +1,1 @@
+"""The Monte-Carlo study that checks the covariances."""

@@ -1,0 +1,152 @@
+"""`monte_carlo`: Bromiley and Thacker's test of predicted against measured scatter."""
+
+import hashlib
+from collections.abc import Iterator
+from concurrent.futures import Executor, as_completed
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.atomic_output import write_text_atomically
+from ImagePoseLib.files.paths import read_text, reading
+from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.threads import thread_map
+from ImagePoseLib.versioned_json import dump_document, parse_document
+from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.registration import prepare_pair, register
+from MIRegistrationCovarianceLib.settings import StudySettings
+from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS, Study
+from MIRegistrationCovarianceLib.validation.trials import Batch, Experiment
+
+_FORMAT, _VERSION = "study checkpoint", 1
+_METHOD = 2  # raise it when a change moves the registration's optimum
+_LARGEST_BATCH = 25
+
+Outcomes = dict[str, dict[str, Any]]  # by the batch's name
+
+
+def monte_carlo(
+    fixed: Volume,
+    moving: Volume,
+    *,
+    initial: ArrayLike | None = None,
+    fixed_mask: Volume | None = None,
+    moving_mask: Volume | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Study:
+    """Register the pair again and again, with fresh Gaussian noise on both, at several levels.
+
+    Batches run on `executor`, or else on this machine's cores. Each finished one is written to the file
+    `checkpoint`, and the same call resumes from there. `settings` are `StudySettings`.
+    """
+    chosen, report = StudySettings(**settings), stage(progress)
+    reference = register(
+        fixed,
+        moving,
+        initial=initial,
+        fixed_mask=fixed_mask,
+        moving_mask=moving_mask,
+        progress=stage(progress, 0, 0.01),
+        dof=chosen.dof,
+        search=chosen.search,
+        seed=chosen.seed,
+    )
+    if not reference.mutual_information:
+        raise InputError(reference.verdict.reasons[0])
+    pair = prepare_pair(fixed, moving, fixed_mask, moving_mask, chosen.seed)
+    sides = (0, 1) if pair.anchor_is_fixed else (1, 0)
+    first, second = (pair.scans[side].window for side in sides)
+    noises = pair.noise(pair.pose(reference.moving_to_fixed))
+    own_noise = [
+        100 * noises[side] * (window.high - window.low) / window.usual_range
+        for side, window in zip(sides, (first, second), strict=True)
+    ]
+    step = chosen.largest_noise / chosen.levels
+    experiment = Experiment(
+        (fixed, moving),
+        (fixed_mask, moving_mask),
+        (step / 100 * first.usual_range, step / 100 * second.usual_range),
+        (first.padding, second.padding),
+        reference.moving_to_fixed,
+        chosen,
+    )
+
+    size = min(_LARGEST_BATCH, max(chosen.trials // 5, 1))
+    parts = [range(start, min(start + size, chosen.trials)) for start in range(0, chosen.trials, size)]
+    batches = [Batch(level, part) for part in parts for level in range(chosen.levels)]
+    identity = _fingerprint(experiment, initial) if checkpoint else ""
+    done = _read_checkpoint(Path(checkpoint), identity) if checkpoint else {}
+    for batch, outcome in _run(experiment, [batch for batch in batches if batch.name not in done], executor):
+        done[batch.name] = {**outcome, "method": _METHOD}
+        if checkpoint:
+            write_text_atomically(
+                checkpoint, dump_document(_FORMAT, _VERSION, {"study": identity, "done": done})
+            )
+        report(0.01 + 0.99 * len(done) / len(batches), "Registering with added noise")
+
+    by_level = [[done[Batch(level, part).name] for part in parts] for level in range(chosen.levels)]
+    return Study(
+        noise_levels=step * np.arange(1, chosen.levels + 1),
+        own_noise=np.array(own_noise),
+        measured=np.array(
+            [_deviations(outcomes, np.array([len(part) for part in parts])) for outcomes in by_level]
+        ),
+        predicted={
+            kind: np.sqrt(np.median([[one[kind] for one in outcomes] for outcomes in by_level], axis=1))
+            for kind in PREDICTED_KINDS
+        },
+        settings=chosen,
+        verdict=reference.verdict,
+    )
+
+
+def _deviations(outcomes: list[dict[str, Any]], counts: Array) -> Array:
+    """Of one level's trials. Those resumed from an earlier method scatter about a mean of their own."""
+    sums, squares = (np.array([outcome[key] for outcome in outcomes]) for key in ("sum", "squares"))
+    methods = np.array([outcome.get("method", 1) for outcome in outcomes])
+    groups = np.unique(methods)[:, None] == methods
+    spread = squares.sum(axis=0) - (np.square(groups @ sums) / (groups @ counts)[:, None]).sum(axis=0)
+    return np.sqrt(spread.clip(1e-30) / max(counts.sum() - len(groups), 1))
+
+
+def _run(
+    experiment: Experiment, batches: list[Batch], executor: Executor | None
+) -> Iterator[tuple[Batch, dict[str, Array]]]:
+    if executor is None:
+        yield from zip(batches, thread_map(experiment.run, batches), strict=True)
+        return
+    futures = {executor.submit(experiment.run, batch): batch for batch in batches}
+    try:
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _fingerprint(experiment: Experiment, initial: ArrayLike | None) -> str:
+    start = None if initial is None else np.asarray(initial, float).tolist()
+    digest = hashlib.sha256(repr((asdict(experiment.settings), start)).encode())
+    for volume in (*experiment.volumes, *experiment.masks):
+        digest.update(b"none" if volume is None else volume.ijk_to_ras.tobytes())
+        for plane in () if volume is None else volume.array:
+            digest.update(plane.tobytes())
+    return digest.hexdigest()
+
+
+def _read_checkpoint(path: Path, identity: str) -> Outcomes:
+    if not path.exists():
+        return {}
+    with reading(path):
+        content = parse_document(read_text(path), _FORMAT, _VERSION)
+        if content["study"] != identity:
+            raise InputError("The checkpoint is of other volumes or settings. Delete it, or name another.")
+    return content["done"]

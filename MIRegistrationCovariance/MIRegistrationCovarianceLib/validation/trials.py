@@ -1,0 +1,73 @@
+"""One batch of a Monte-Carlo study: the unit of work that goes to a core or a cluster."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
+from MIRegistrationCovarianceLib.registration import prepare_pair
+from MIRegistrationCovarianceLib.settings import StudySettings
+from MIRegistrationCovarianceLib.transform.parameters import from_matrix, nearest_equivalent
+from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS
+
+
+@dataclass(frozen=True)
+class Batch:
+    level: int  # from 0
+    trials: range
+
+    @property
+    def name(self) -> str:
+        return f"{self.level}:{self.trials.start}"
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    volumes: tuple[Volume, Volume]  # fixed, moving
+    masks: tuple[Volume | None, Volume | None]
+    noise_steps: tuple[float, float]  # what each level adds to the noise's deviation, in grey values
+    paddings: tuple[float, float]  # values at or below these are not data, and get no noise
+    reference: Array  # `moving_to_fixed` without added noise
+    settings: StudySettings
+
+    def run(self, batch: Batch) -> dict[str, Array]:
+        """Sums of the parameters' changes and of their squares, and the first trial's predicted variances."""
+        dof, centre = self.settings.dof, self.volumes[0].centre
+        reference = from_matrix(self.reference, centre, dof)
+        changes = []
+        predicted: dict[str, Array] = {}
+        for trial in batch.trials:
+            pair, fit = self._register(batch.level, trial)
+            found = from_matrix(fit.pose.moving_to_fixed, centre, dof)
+            changes.append(nearest_equivalent(found, reference) - reference)
+            if not predicted:
+                covariances = estimate_uncertainty(pair, fit).of_parameters(fit, centre)
+                predicted = {kind: np.diag(covariances[kind]) for kind in PREDICTED_KINDS}
+        return {"sum": np.sum(changes, axis=0), "squares": np.square(changes).sum(axis=0), **predicted}
+
+    def _register(self, level: int, trial: int) -> tuple[Pair, Fit]:
+        """As `register` does from a good start."""
+        rng = np.random.default_rng([self.settings.seed, level, trial])
+        fixed, moving = (
+            _with_noise(volume, (level + 1) * step, padding, rng)
+            for volume, step, padding in zip(self.volumes, self.noise_steps, self.paddings, strict=True)
+        )
+        pair = prepare_pair(fixed, moving, *self.masks, self.settings.seed)
+        fit = pair.fit_fine(pair.pose(self.reference), self.settings.dof)
+        if fit is None:
+            raise InputError(f"At noise level {level + 1} the volumes came apart. Lower the largest noise.")
+        return pair, fit
+
+
+def _with_noise(volume: Volume, deviation: float, padding: float, rng: np.random.Generator) -> Volume:
+    noisy = rng.standard_normal(volume.array.shape, np.float32)
+    noisy *= np.float32(deviation)
+    if np.isfinite(padding):
+        noisy[volume.array <= padding] = 0
+    noisy += volume.array
+    return Volume(noisy, volume.ijk_to_ras)
