@@ -8,7 +8,6 @@ from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
-RADIUS_95 = 2.7954834829151074  # Mahalanobis radius that holds 95% of a 3D Gaussian
 
 
 def as_affine(matrix: ArrayLike, what: str) -> Array:
@@ -42,6 +41,12 @@ def rotation_vector(matrix: Array) -> Array:
     """The (..., 3) rotation vectors, in radians, of rigid matrices."""
     rotations = np.array(matrix[..., :3, :3]).reshape(-1, 3, 3)
     return Rotation.from_matrix(rotations).as_rotvec().reshape(*matrix.shape[:-2], 3)
+
+
+def nearest_orthonormal(linear: Array) -> Array:
+    """The nearest matrices with orthonormal columns: rotations, if the (..., 3, 3) input does not mirror."""
+    left, _, right = np.linalg.svd(linear, full_matrices=False)
+    return left @ right
 
 
 def cross_matrix(vectors: ArrayLike) -> Array:

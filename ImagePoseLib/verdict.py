@@ -1,6 +1,8 @@
 """Whether a result can be trusted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -16,3 +18,8 @@ class Verdict:
     @property
     def reliable(self) -> bool:
         return not self.reasons
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The verdict in a stored result."""
+        return cls(tuple(stored["reasons"]), tuple(stored["notes"]))

@@ -1,6 +1,6 @@
 """A 3D image with its place in the patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
@@ -13,10 +13,16 @@ from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """`array[k, j, i]`, never copied or altered, and any invertible 4x4 from (i, j, k) to RAS mm."""
+    """`array[k, j, i]`, never copied or altered, and any invertible 4x4 from (i, j, k) to RAS mm.
+
+    modality: DICOM's code, such as "CT", "MR", "PT" or "US"; empty if the file does not say.
+    patient_id: DICOM's PatientID, only for comparing two volumes; never written or shown.
+    """
 
     array: Array
     ijk_to_ras: Array
+    modality: str = ""
+    patient_id: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         array = np.asarray(self.array)

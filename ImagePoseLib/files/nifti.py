@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.units import MM_PER_UNIT
 from ImagePoseLib.files.voxel_data import DAMAGED, read_array
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.runtime.limits import require_within
@@ -50,7 +51,7 @@ _TYPES = {
     1280: "u8",
 }
 _COLOUR_CHANNELS = {128: 3, 2304: 4}
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+_UNIT_CODES = {1: "m", 3: "um"}
 _SCANNER = 1
 
 
@@ -144,7 +145,7 @@ def _ijk_to_ras(header: Any) -> Array:
         matrix[:3, 3] = header["qoffset"]
     else:
         matrix = LPS_TO_RAS @ np.diag([*spacing, 1])
-    matrix[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
+    matrix[:3] *= MM_PER_UNIT[_UNIT_CODES.get(int(header["xyzt_units"]) & 7, "mm")]
     return matrix
 
 

@@ -11,10 +11,10 @@ from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.paths import PathLike, read_text, reading
 from ImagePoseLib.files.tables import Table, parse_table
+from ImagePoseLib.files.units import MM_PER_UNIT
 
 _AXES = {"ras": "ras", "lps": "lps", "xyz": None}  # column names, and the system that they imply
 _LABEL_COLUMNS = ("label", "name", "target", "landmark", "point", "id")
-_MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _FCSV_SYSTEMS = {"0": "ras", "ras": "ras", "1": "lps", "lps": "lps"}
 _FOOTERS = ("total", "sum", "mean", "average")
@@ -110,9 +110,9 @@ def _markups(text: str) -> Points:
 
 
 def _scale(unit: str) -> float:
-    if unit not in _MM_PER_UNIT:
+    if unit not in MM_PER_UNIT:
         raise InputError(f"Positions in {unit[:20]!r} cannot be used. Give them in mm.")
-    return _MM_PER_UNIT[unit]
+    return MM_PER_UNIT[unit]
 
 
 def _points(labels: list[str], positions: list[Any], system: str) -> Points:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ImagePoseLib.rigid import RADIUS_95, rotation_vector
+from ImagePoseLib.rigid import rotation_vector
+from ImagePoseLib.statistics import RADIUS_95
 from ImagePoseLib.verdict import Verdict
 from MIRegistrationCovarianceLib.covariance.degeneracy import name_motions, uncertain_motions
 from MIRegistrationCovarianceLib.covariance.estimate import Uncertainty

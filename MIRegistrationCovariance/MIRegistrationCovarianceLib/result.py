@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.rigid import RADIUS_95, transform_points
+from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.statistics import RADIUS_95
 from ImagePoseLib.verdict import Verdict
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationSettings
@@ -165,7 +166,7 @@ class Registration:
             covariance={
                 kind: np.array(content["covariance"][kind], dtype=float) for kind in COVARIANCE_KINDS
             },
-            findings=Verdict(tuple(content["findings"]["reasons"]), tuple(content["findings"]["notes"])),
+            findings=Verdict.from_dict(content["findings"]),
             settings=RegistrationSettings(**content["settings"]),
             chosen_targets=as_targets(content["chosen_targets"]),
             landmarks=as_landmarks(content["landmarks"]),

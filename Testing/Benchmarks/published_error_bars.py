@@ -18,7 +18,7 @@ from FreehandSpeckleTrackingLib.simulation import (
     simulate,
     stage_path,
 )
-from ImagePoseLib.rigid import RADIUS_95
+from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks import tracking_scores
 from Testing.Benchmarks.published_experiment import PUBLISHED, print_table
 

@@ -11,7 +11,7 @@ import sys
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ImagePoseLib.rigid import RADIUS_95
+from ImagePoseLib.statistics import RADIUS_95
 from MIRegistrationCovarianceLib import register
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS
 from Testing.Benchmarks.registration_peers import elastix

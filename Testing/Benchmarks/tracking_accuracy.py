@@ -15,7 +15,8 @@ from FreehandSpeckleTrackingLib import simulation as sim
 from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space, pivot_of, steps_between
 from FreehandSpeckleTrackingLib.settings import PUBLISHED_METHODS
 from ImagePoseLib import Volume
-from ImagePoseLib.rigid import RADIUS_95, rigid_matrix, transform_points
+from ImagePoseLib.rigid import rigid_matrix, transform_points
+from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks.published_experiment import print_table
 from Testing.Benchmarks.tracking_scores import Score, score, score_poses
 

@@ -13,6 +13,7 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.cli.terminal import verdict_lines
+from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.volume import Volume
 
 _UNITS = {"displacement": "mm", "tilt": "degrees", "yaw": "degrees"}
@@ -35,7 +36,7 @@ def draw_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | N
     _draw_patches(top[0], path, sweep.region.fan)
     _draw_slices(list(top[1:]), volume)
     for panel, (name, (values, deviations)) in zip(bottom[1:], path.profile().items(), strict=True):
-        panel.fill_between(result.frames, values - 1.96 * deviations, values + 1.96 * deviations, alpha=0.25)
+        panel.fill_between(result.frames, values - Z_95 * deviations, values + Z_95 * deviations, alpha=0.25)
         panel.plot(result.frames, values)
         panel.set(title=f"{name.capitalize()}, with its 95% band", xlabel="frame", ylabel=_UNITS[name])
     return figure

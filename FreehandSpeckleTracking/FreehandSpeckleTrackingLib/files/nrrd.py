@@ -16,6 +16,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.itk_images import storable
 from ImagePoseLib.files.text_headers import NRRD_SUFFIXES, read_text_header
+from ImagePoseLib.files.units import MM_PER_UNIT
 from ImagePoseLib.files.voxel_data import read_array
 from ImagePoseLib.runtime.limits import MAX_SWEEP_PIXELS, require_within
 
@@ -31,7 +32,6 @@ _TYPES = {
     "f4": ("float",),
     "f8": ("double",),
 }
-_MM_PER_UNIT = {"": 1, "mm": 1, "cm": 10, "m": 1000, "um": 0.001, "micron": 0.001, "microns": 0.001}
 _SECONDS_PER_UNIT = {"s": 1, "sec": 1, "ms": 0.001}
 _INDEX_VALUES = re.compile(r"axis \d index values")
 _DAMAGED = "The NRRD header is truncated or damaged."
@@ -139,7 +139,7 @@ def _ijk_to_ras(stated: dict[str, str], space: list[int], axes: int) -> Array:
     vectors = re.findall(r"\([^)]*\)|[^\s(]+", stated.get("spacedirections", stated.get("spacings", "")))
     units = stated.get("spaceunits", stated.get("units", "")).lower().split('"')[1::2]
     unit = next((unit for unit in units if unit and unit not in _SECONDS_PER_UNIT), "")
-    scale = _MM_PER_UNIT.get("mm" if unit.startswith("millimet") else unit)
+    scale = MM_PER_UNIT.get("mm" if unit.startswith("millimet") else unit)
     matrix = np.eye(4)
     for column, axis in enumerate(space if len(vectors) == axes and scale else []):
         try:

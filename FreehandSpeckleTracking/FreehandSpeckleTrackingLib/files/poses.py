@@ -19,12 +19,12 @@ from ImagePoseLib.files.paths import PathLike, read_text, reading
 from ImagePoseLib.files.tables import Row, Table, read_table, write_table
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES
 from ImagePoseLib.files.transforms import read_transform
+from ImagePoseLib.files.units import MM_PER_UNIT
 from ImagePoseLib.rigid import as_affine
 
 _POSITION = ("x", "y", "z")
 _MATRIX = tuple(f"r{row}{col}" for row in "123" for col in "123")
 _QUATERNION = ("qx", "qy", "qz", "qw")
-_MM_PER_UNIT = {"": 1, "mm": 1, "cm": 10, "m": 1000}
 _WANTED = "the columns r11 to r33 or qw, qx, qy, qz, and x, y, z if positions were tracked"
 
 
@@ -136,7 +136,7 @@ def _matrix(table: Table, row: Row | None, located: bool) -> Array:
     if not np.abs(numbers).max() < 10:
         raise InputError(f"Line {row.line}: r11 to r33 are not a rotation.")
     for axis, column in enumerate(_POSITION * located):
-        if (unit := table.units.get(column, "")) not in _MM_PER_UNIT:
+        if (unit := table.units.get(column, "")) not in MM_PER_UNIT:
             raise InputError(f"Positions in {unit[:20]!r} cannot be used. Give them in mm.")
-        matrix[axis, 3] = table.number(row, column) * _MM_PER_UNIT[unit]
+        matrix[axis, 3] = table.number(row, column) * MM_PER_UNIT[unit]
     return matrix

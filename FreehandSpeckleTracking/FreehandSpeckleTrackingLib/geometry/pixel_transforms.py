@@ -7,6 +7,7 @@ import numpy as np
 from FreehandSpeckleTrackingLib.errors import depth_change
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.rigid import nearest_orthonormal
 
 _SAME_SIZE = 0.01  # relative
 _MOST_SKEW = np.sin(np.radians(5))
@@ -35,8 +36,7 @@ def split_pixel_transforms(
         raise InputError(
             "The image's axes are not at right angles in its transform. Check the probe calibration."
         )
-    left, _, right = np.linalg.svd(axes, full_matrices=False)
-    axes = left @ right
+    axes = nearest_orthonormal(axes)
     poses[known] = np.eye(4)
     poses[known, :3, :2] = axes
     poses[known, :3, 2] = np.cross(axes[..., 0], axes[..., 1])

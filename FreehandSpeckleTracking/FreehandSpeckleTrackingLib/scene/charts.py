@@ -8,16 +8,16 @@ from FreehandSpeckleTrackingLib.calibration.model import Calibration
 from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.plots import PALETTE, Series, draw_chart
+from ImagePoseLib.statistics import Z_95
 
 MOTIONS = {"displacement": "mm", "tilt": "degrees", "yaw": "degrees"}
-_Z_95 = 1.96
 
 
 def draw_motion(volume: Node, result: Reconstruction, motion: str) -> Node:
     """One of `MOTIONS` against the frame number, between the limits of its 95% interval."""
     placed = result.trajectory.placed
     values, deviations = (column[placed] for column in result.trajectory.profile()[motion])
-    frames, margin = result.frames[placed], _Z_95 * deviations
+    frames, margin = result.frames[placed], Z_95 * deviations
     # A plot cannot fill a band, so one line runs out along its top and back along its bottom.
     band = np.r_[frames, frames[::-1]], np.r_[values + margin, (values - margin)[::-1]]
     series = [Series("95% band", *band, PALETTE[5], width=1.5), Series("Estimate", frames, values)]

@@ -9,6 +9,6 @@ __getattr__, __all__ = lazy_exports(
         "probe": ["Probe"],
         "scanner": ["simulate"],
         "tissue": ["Inclusion", "Layer", "Tissue", "bone", "cyst", "vessel"],
-        "variety": ["random_probe", "random_tissue"],
+        "random_cases": ["random_probe", "random_tissue"],
     },
 )

@@ -123,7 +123,7 @@ class Trajectory:
         anchors = content["anchors"]
         return cls(
             **{name: np.array(content[name], dtype=float) for name in arrays},  # type: ignore[arg-type]
-            verdict=Verdict(tuple(content["verdict"]["reasons"]), tuple(content["verdict"]["notes"])),
+            verdict=Verdict.from_dict(content["verdict"]),
             settings=TrackSettings(**content["settings"]),
             patch_use=np.array(content["patch_use"]) / 100,
             error_sources=tuple(

@@ -10,9 +10,9 @@ from FreehandSpeckleTrackingLib.uncertainty.propagation import PoseErrors, point
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.volume import Volume
 
-_Z_95 = 1.959964
 _PIXEL_SIZE_ERROR = 0.01  # relative; pixel size and sound speed scale the image plane itself
 _MOST_PLANES = 200
 _MOST_POINTS = 4000
@@ -33,7 +33,7 @@ class Measurement:
     @property
     def interval(self) -> tuple[float, float]:
         """Holds the true value 95 times in 100."""
-        return max(self.value - _Z_95 * self.deviation, 0.0), self.value + _Z_95 * self.deviation
+        return max(self.value - Z_95 * self.deviation, 0.0), self.value + Z_95 * self.deviation
 
 
 def measure_between(errors: PoseErrors, frames: tuple[int, int], points: Array) -> Measurement:

@@ -14,7 +14,8 @@ from ImagePoseLib.cli.terminal import Outcome, print_outcome, progress_bar, run_
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_folder
 from ImagePoseLib.progress import Progress, stage
-from MIRegistrationCovarianceLib.settings import RegistrationSettings, StudySettings
+from MIRegistrationCovarianceLib.settings import RegistrationSettings
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 _VOLUME = "NRRD, NIfTI, MetaImage or a DICOM folder"
 _POINTS = "a table, .mrk.json or .fcsv"

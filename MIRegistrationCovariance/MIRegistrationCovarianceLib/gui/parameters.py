@@ -6,7 +6,8 @@ import slicer
 from slicer.parameterNodeWrapper import Choice, WithinRange
 
 from ImagePoseLib.gui.parameters import parameterNodeWith
-from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationSettings, StudySettings
+from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationSettings
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 Mask = Union[  # noqa: UP007, as the connectors of Slicer 5.10 do not know the | form
     slicer.vtkMRMLSegmentationNode, slicer.vtkMRMLLabelMapVolumeNode, slicer.vtkMRMLMarkupsROINode, None

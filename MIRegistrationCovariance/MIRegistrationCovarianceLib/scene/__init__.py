@@ -5,13 +5,13 @@ from ImagePoseLib.runtime.lazy import lazy_exports
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
-        "applying": ["apply_result", "carry", "is_applied", "take_off"],
-        "display": ["GRID_ROLE", "draw_errors", "draw_targets", "remove_displays"],
-        "error_map": ["ERROR_MAP_ROLE", "expected_error"],
+        "apply_transform": ["apply_result", "carry", "is_applied", "take_off"],
+        "display.errors": ["GRID_ROLE", "draw_errors", "draw_targets", "remove_displays"],
+        "display.error_map": ["ERROR_MAP_ROLE", "expected_error"],
         "inputs": ["Inputs"],
         "jobs": ["RESAMPLED_ROLE", "RegistrationJob", "ResamplingJob", "StudyJob"],
-        "judging": ["judge", "refer_to_points"],
-        "motion": ["draw_motion", "remove_motion"],
+        "targets": ["judge", "refer_to_points"],
+        "display.least_certain_motion": ["draw_motion", "remove_motion"],
         "point_lists": ["add_point_list"],
         "results": [
             "current_registration",
@@ -23,9 +23,9 @@ __getattr__, __all__ = lazy_exports(
             "stored_study",
             "why_withdrawn",
         ],
-        "sample": ["add_sample"],
-        "study_charts": ["STUDY_ROLES", "draw_study"],
-        "tint": ["add_tint", "remove_tint"],
-        "tables": ["correlations", "point_labels"],
+        "samples": ["add_sample"],
+        "display.study_charts": ["STUDY_ROLES", "draw_study"],
+        "display.tint": ["add_tint", "remove_tint"],
+        "display.tables": ["correlations", "point_labels"],
     },
 )

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
-from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.rigid import nearest_orthonormal, transform_points
 from MIRegistrationCovarianceLib.image.linalg import times
 from MIRegistrationCovarianceLib.image.prepared import Scan
 from MIRegistrationCovarianceLib.image.sampling import Sampler
@@ -122,8 +122,9 @@ class Search:
 
 
 def _proper_axes(to_ras: Array) -> Array:
-    left, _, right = np.linalg.svd(to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0))
-    return left @ right * np.sign(np.linalg.det(to_ras))
+    return nearest_orthonormal(to_ras[:3, :3] / np.linalg.norm(to_ras[:3, :3], axis=0)) * np.sign(
+        np.linalg.det(to_ras)
+    )
 
 
 def _planned_axes(scan: Scan) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.rigid import nearest_orthonormal, transform_points
 
 NAMES = ("tx", "ty", "tz", "rx", "ry", "rz", "sx", "sy", "sz")
 UNITS = ("mm",) * 3 + ("degrees",) * 3 + ("",) * 3
@@ -26,8 +26,7 @@ def to_matrix(parameters: Array, centre: Array) -> Array:
 def from_matrix(matrix: Array, centre: Array, dof: int) -> Array:
     """The parameters of the nearest such matrix that takes `centre` to the same place."""
     scales = np.linalg.norm(matrix[:3, :3], axis=0)
-    left, _, right = np.linalg.svd(matrix[:3, :3] / scales)
-    rotation = np.degrees(Rotation.from_matrix(left @ right).as_rotvec())
+    rotation = np.degrees(Rotation.from_matrix(nearest_orthonormal(matrix[:3, :3] / scales)).as_rotvec())
     return np.concatenate([transform_points(matrix, centre) - centre, rotation, scales])[:dof]
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.rigid import cross_matrix, rigid_matrix, transform_points
+from ImagePoseLib.rigid import cross_matrix, nearest_orthonormal, rigid_matrix, transform_points
 
 SCALE_LIMITS = (2 / 3, 3 / 2)
 _RIGID_FIELDS = np.zeros((9, 4, 4))  # about the origin, with room for the scales'
@@ -36,8 +36,7 @@ class Pose:
     def placed(self, anchor_to_other: Array) -> "Pose":
         """The pose with these scales that is nearest to a matrix and takes the pivot to the same place."""
         matrix = np.linalg.inv(anchor_to_other) if self.anchor_is_fixed else anchor_to_other.copy()
-        left, _, right = np.linalg.svd(matrix[:3, :3])
-        linear = left @ right * self.scales
+        linear = nearest_orthonormal(matrix[:3, :3]) * self.scales
         matrix[:3, 3] += (matrix[:3, :3] - linear) @ self._moving_pivot(anchor_to_other)
         matrix[:3, :3] = linear
         return replace(self, moving_to_fixed=matrix)

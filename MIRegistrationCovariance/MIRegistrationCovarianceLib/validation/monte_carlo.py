@@ -19,8 +19,8 @@ from ImagePoseLib.runtime.threads import thread_map
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.registration import prepare_pair, register
-from MIRegistrationCovarianceLib.settings import StudySettings
 from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS, Study
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 from MIRegistrationCovarianceLib.validation.trials import Batch, Experiment
 
 _FORMAT, _VERSION = "study checkpoint", 1

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import stdtr
 
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.verdict import Verdict
 from ImagePoseLib.versioned_json import dump_document, parse_document
-from MIRegistrationCovarianceLib.settings import StudySettings
 from MIRegistrationCovarianceLib.transform.parameters import GROUPS, NAMES, UNITS
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 PREDICTED_KINDS = ("bound", "noise")
 _FORMAT, _VERSION = "Monte-Carlo study", 1
@@ -72,7 +73,7 @@ class Study:
             values[:, self.groups[group]] for values in (self.measured, self.predicted[kind])
         )
         differences = measured - predicted
-        bias, spread = float(differences.mean()), 1.96 * float(differences.std(ddof=1))
+        bias, spread = float(differences.mean()), Z_95 * float(differences.std(ddof=1))
         return Agreement((measured + predicted) / 2, differences, bias, (bias - spread, bias + spread))
 
     def t_tests(self, kind: str) -> dict[str, float]:
@@ -101,5 +102,5 @@ class Study:
             },
             predicted={kind: np.array(content["predicted"][kind], dtype=float) for kind in PREDICTED_KINDS},
             settings=StudySettings(**content["settings"]),
-            verdict=Verdict(tuple(content["verdict"]["reasons"]), tuple(content["verdict"]["notes"])),
+            verdict=Verdict.from_dict(content["verdict"]),
         )

@@ -11,9 +11,9 @@ from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
 from MIRegistrationCovarianceLib.registration import prepare_pair
-from MIRegistrationCovarianceLib.settings import StudySettings
 from MIRegistrationCovarianceLib.transform.parameters import from_matrix, nearest_equivalent
 from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 
 @dataclass(frozen=True)

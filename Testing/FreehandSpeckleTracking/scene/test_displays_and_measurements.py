@@ -74,8 +74,8 @@ def test_each_motion_is_plotted_inside_its_band(result, path, motion):
     values, deviations = path.profile()[motion]
     band = column(chart.GetNthPlotSeriesNode(0), "y")
     assert column(chart.GetNthPlotSeriesNode(1), "y") == pytest.approx(values)
-    assert band[: len(values)] == pytest.approx(values + 1.96 * deviations)
-    assert band[::-1][: len(values)] == pytest.approx(values - 1.96 * deviations)
+    assert band[: len(values)] == pytest.approx(values + 1.959964 * deviations)
+    assert band[::-1][: len(values)] == pytest.approx(values - 1.959964 * deviations)
 
 
 def test_a_calibrations_curves_are_plotted_over_its_measurements(calibration, probe):

@@ -3,7 +3,7 @@ import pytest
 
 from FreehandSpeckleTrackingLib import calibrate, read_sweep, track
 from ImagePoseLib import InputError
-from ImagePoseLib.rigid import RADIUS_95
+from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks.tracking_scores import score
 
 

@@ -8,7 +8,8 @@ from FreehandSpeckleTrackingLib import Sweep, Trajectory, calibrate, compound, t
 from FreehandSpeckleTrackingLib.settings import PUBLISHED_METHODS
 from FreehandSpeckleTrackingLib.simulation import Tissue, freehand_path, simulate, stage_path
 from ImagePoseLib import Cancelled, InputError
-from ImagePoseLib.rigid import RADIUS_95, rigid_matrix
+from ImagePoseLib.rigid import rigid_matrix
+from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks.tracking_scores import score
 from Testing.FreehandSpeckleTracking.scans import (
     PROBE,

@@ -17,7 +17,7 @@ from Testing.ImagePose.files.examples import ROUNDS, a_volume, dicom_slices, mut
 
 READ_UNDER_A_CAP = """
 import resource, sys
-import ImagePoseLib.files.dicom_series, ImagePoseLib.files.volumes
+import ImagePoseLib.files.dicom.series, ImagePoseLib.files.volumes
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 300_000_000,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))

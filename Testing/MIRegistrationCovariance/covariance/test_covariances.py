@@ -3,7 +3,8 @@ import pytest
 from scipy import ndimage
 
 from ImagePoseLib import Volume
-from ImagePoseLib.rigid import RADIUS_95, transform_points
+from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.statistics import RADIUS_95
 from MIRegistrationCovarianceLib import register
 from MIRegistrationCovarianceLib.covariance.noise import at_least
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators

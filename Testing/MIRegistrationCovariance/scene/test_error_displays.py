@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from slicer.util import arrayFromModelPoints, arrayFromTableColumn
 from vtk.util.numpy_support import vtk_to_numpy
 
-from ImagePoseLib.rigid import RADIUS_95, transform_points
+from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.transforms import matrix_to_parent
 from ImagePoseLib.scene.volumes import volume_from_node
+from ImagePoseLib.statistics import RADIUS_95
 from MIRegistrationCovarianceLib import scene as layer
 from MIRegistrationCovarianceLib.scene.display.ellipsoids import ellipsoid_mesh, round_magnification
 from Testing.scene_fixtures import add_points, node_ids
@@ -76,7 +77,7 @@ def test_the_motion_plays_on_a_stand_in_that_is_never_saved(moving, transform, r
     motion.browser.SetSelectedItemNumber(6)
     np.testing.assert_allclose(
         matrix_to_parent(motion.picture.GetParentTransformNode()),
-        registration.least_certain_motion([1.96 * motion.magnification])[0],
+        registration.least_certain_motion([1.959964 * motion.magnification])[0],
     )
     np.testing.assert_array_equal(volume_from_node(moving).ijk_to_ras, registered)
     again = reopen()

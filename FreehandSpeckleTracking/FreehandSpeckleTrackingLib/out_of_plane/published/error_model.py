@@ -6,8 +6,6 @@ the distances in the middle of the curve, where noise and persistent structure b
 weights were fitted on simulated sweeps; Testing/Benchmarks/published_error_bars.py checks them on others.
 """
 
-from statistics import NormalDist
-
 import numpy as np
 from scipy import ndimage
 
@@ -17,6 +15,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedMod
 from FreehandSpeckleTrackingLib.out_of_plane.published.solver import Solution
 from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.statistics import Z_95
 
 _SCATTER_WEIGHT = 0.85
 _UNSEEN_BIAS = 0.04  # what all patches and lags share
@@ -27,7 +26,6 @@ _MIDDLE_OF_CURVE = (0.65, 1.6)  # correlation lengths
 _FAST_STEP_ERROR = 0.4  # of a step longer than the correlation length, which saturates
 _FEW_PATCHES = 0.25
 _TOLERATED_ERROR = 0.15  # standard deviation, as a share of the travel
-_DEVIATIONS_95 = NormalDist().inv_cdf(0.975)
 
 
 def judge(
@@ -85,7 +83,7 @@ def _misfit(distances: Distances, lengths: Array, planes: Array) -> float:
 
 
 def _reason(error: float, cause: int) -> str:
-    size = f"{_DEVIATIONS_95 * error:.0%}" if _DEVIATIONS_95 * error < 1 else "more than their own length"
+    size = f"{Z_95 * error:.0%}" if Z_95 * error < 1 else "more than their own length"
     advice = (
         "this tissue does not match the method's model of speckle. Use the joint method",
         "the probe moved too far between frames for this method. Sweep more slowly, or use the joint method",

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.rigid import RADIUS_95
+from ImagePoseLib.statistics import RADIUS_95
 from MIRegistrationCovarianceLib.result import Registration
 
 ERROR_ARRAY = "Expected error (mm)"

@@ -15,6 +15,7 @@ from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
 from ImagePoseLib.scene.transforms import set_matrix_to_parent, world_matrix
 from ImagePoseLib.scene.volumes import copy_look
+from ImagePoseLib.statistics import Z_95
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene.display.ellipsoids import grid_step, round_magnification
 from MIRegistrationCovarianceLib.scene.results import is_hardened
@@ -27,7 +28,6 @@ _ROLES = _BROWSER, _PICTURE, _BOX, _PROXY, _SEQUENCE = (
     "motionSequence",
 )
 _FRAMES = 24
-_DEVIATIONS_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Motion:
 def draw_motion(transform: Node, result: Registration) -> Motion:
     """One swing through the motion's 95% range, magnified until it can be seen."""
     remove_motion(transform)
-    swing = result.least_certain_motion([_DEVIATIONS_95])[0] @ np.linalg.inv(result.moving_to_fixed)
+    swing = result.least_certain_motion([Z_95])[0] @ np.linalg.inv(result.moving_to_fixed)
     reach = np.linalg.norm(transform_points(swing, result.overlap_points) - result.overlap_points, axis=1)
     magnification = round_magnification(0.2 * grid_step(result) / max(reach.max(), 1e-9))
     name = f"Least certain motion (x{magnification:g})"
@@ -55,7 +55,7 @@ def draw_motion(transform: Node, result: Registration) -> Motion:
     sequence = owned_node(transform, _SEQUENCE, "vtkMRMLSequenceNode", f"{name} frames")
     sequence.SetIndexName("frame")
     sequence.SetIndexUnit("")
-    deviations = magnification * _DEVIATIONS_95 * np.sin(2 * np.pi * np.arange(_FRAMES) / _FRAMES)
+    deviations = magnification * Z_95 * np.sin(2 * np.pi * np.arange(_FRAMES) / _FRAMES)
     item = slicer.vtkMRMLLinearTransformNode()
     for index, matrix in enumerate(result.least_certain_motion(deviations)):
         set_matrix_to_parent(item, matrix)

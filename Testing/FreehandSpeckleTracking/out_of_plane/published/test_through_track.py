@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from FreehandSpeckleTrackingLib import calibrate, read_sweep, samples, track
-from ImagePoseLib.rigid import RADIUS_95
+from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks.published_error_bars import score
 
 
