@@ -34,6 +34,7 @@ STAGES = {
         region_detection
         sweep
         preprocessing simulation compounding
+        trackers
         in_plane
         uncertainty
         out_of_plane
@@ -138,7 +139,8 @@ def test_an_import_from_a_later_stage_is_caught():
 
 @pytest.mark.parametrize("package", sorted(PACKAGES))
 def test_a_library_has_at_most_ten_loose_files(package):
-    assert 0 < sum(name.startswith(f"{package}.") and name.count(".") == 1 for name in SOURCES) <= 10
+    loose = [name for name in SOURCES if name.rpartition(".")[0] == package and "__init__" not in name]
+    assert 0 < len(loose) <= 10
 
 
 @pytest.mark.parametrize("package", commands.PACKAGES.values())
