@@ -1,11 +1,13 @@
-"""A coloured box with a headline and its explanation: verdicts, warnings and errors."""
+"""A coloured box with a headline and its explanation: warnings and errors."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import qt
 
 from ImagePoseLib.verdict import Verdict
+
+Kind = Literal["good", "warning", "bad"]
 
 # A sign goes with each colour, and the tint is translucent, so both themes and all eyes can read it.
 _STYLES = {
@@ -22,24 +24,24 @@ class MessageBox:
         self._container = container
         self._frame = qt.QFrame()
         self._frame.objectName = "messageBox"
-        self._headline, self._details = plainLabel(), plainLabel()
-        self._headline.styleSheet = "font-weight: bold;"
+        self.headline, self.details = plainLabel(), plainLabel()
+        self.headline.styleSheet = "font-weight: bold;"
         layout = qt.QVBoxLayout(self._frame)
-        layout.addWidget(self._headline)
-        layout.addWidget(self._details)
+        layout.addWidget(self.headline)
+        layout.addWidget(self.details)
         container.layout().addWidget(self._frame)
         self.clear()
 
     @property
     def text(self) -> str:
-        return f"{self._headline.text}\n{self._details.text}".strip()
+        return f"{self.headline.text}\n{self.details.text}".strip()
 
     def clear(self) -> None:
-        self.kind: str | None = None
-        self._headline.text = self._details.text = ""
+        self.kind: Kind | None = None
+        self.headline.text = self.details.text = ""
         self._container.hide()
 
-    def show(self, kind: str, headline: str, details: Sequence[str] = ()) -> None:
+    def show(self, kind: Kind, headline: str, details: Sequence[str] = ()) -> None:
         """`kind` is "good", "bad" or "warning"; each detail is a paragraph."""
         sign, colour = _STYLES[kind]
         if kind != self.kind:
@@ -47,10 +49,13 @@ class MessageBox:
                 f"#messageBox {{ background: rgba({colour}, 36); border-left: 4px solid rgb({colour}); }}"
             )
         self.kind = kind
-        self._headline.text = f"{sign} {headline}"
-        self._details.text = "\n\n".join(details)
-        self._details.visible = bool(details)
+        self.headline.text = f"{sign} {headline}"
+        self.details.text = "\n\n".join(details)
+        self._fold()
         self._container.show()
+
+    def _fold(self) -> None:
+        self.details.visible = bool(self.details.text)
 
     def showVerdict(self, verdict: Verdict, headline: str, figures: Sequence[str] = ()) -> None:
         self.show(

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import qt
 import slicer
@@ -17,36 +17,59 @@ from ImagePoseLib.gui.action_bar import ActionBar
 from ImagePoseLib.gui.background import BackgroundJob
 from ImagePoseLib.gui.node_watcher import NodeWatcher
 from ImagePoseLib.gui.parameters import Binding
+from ImagePoseLib.gui.preview_job import PreviewJob
+from ImagePoseLib.gui.section import Logic, Section, State
 from ImagePoseLib.progress import Progress
 
+AnySection = TypeVar("AnySection", bound=Section[Any, Any])
 
-class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
-    """A subclass sets `logicClass`, whose `getParameterNode` returns a wrapper, and fills in the hooks.
+
+class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Logic]):
+    """A subclass sets `logicClass`, whose `getParameterNode` returns a wrapper, and fills in two hooks.
 
     The panel stays connected while another module is open, since that is where inputs get edited.
     """
 
-    logicClass: type
+    logicClass: Callable[[], Logic]
 
     def __init__(self, parent: Any = None) -> None:
         self.parameters: Any = None  # None while a scene is being closed or loaded
         self.job: BackgroundJob | None = None
+        self.sections: list[Section[State, Logic]] = []
         self._bars: list[ActionBar] = []
+        self._previews: list[PreviewJob] = []
         self._jobInputs: list[Any] = []
         VTKObservationMixin.__init__(self)
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def setupPanel(self) -> None:
-        """Hook: connect `self.ui`'s buttons. There are no parameters yet."""
+        """Hook: make the sections, each through `add`. There are no parameters yet."""
+
+    def readState(self) -> State:
+        """Hook: all that the sections show, worked out from the parameters without changing the scene."""
+        raise NotImplementedError
+
+    def add(self, section: AnySection) -> AnySection:
+        self.sections.append(section)
+        return section
+
+    @property
+    def entered(self) -> bool:
+        """Whether this is the module that is open."""
+        return self.parent.isEntered
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing is running or about to."""
+        return not (self.job or self._updateTimer.isActive() or any(job.running for job in self._previews))
 
     def chooseDefaults(self) -> None:
-        """Hook: fill empty inputs from the scene, each time the module is opened."""
-
-    def refresh(self) -> None:
-        """Hook: bring the panel in line with `self.parameters` and the watched nodes."""
+        for section in self.sections:
+            section.chooseDefaults()
 
     def nodeDeleted(self, node: Any) -> None:
-        """Hook: called just before a node leaves the scene, while the parameters still refer to it."""
+        for section in self.sections:
+            section.nodeDeleted(node)
 
     def setup(self) -> None:
         ScriptedLoadableModuleWidget.setup(self)
@@ -56,12 +79,12 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.form.setMRMLScene(slicer.mrmlScene)
         for selector in slicer.util.findChildren(self.form, className="qMRMLNodeComboBox"):
             selector.setMRMLScene(slicer.mrmlScene)
-        self.logic = self.logicClass()
+        self.logic: Logic = self.logicClass()
         self._binding = Binding(self.form)
-        self._watcher = NodeWatcher(self.requestRefresh)
-        self._refreshTimer = qt.QTimer()
-        self._refreshTimer.setSingleShot(True)
-        self._refreshTimer.connect("timeout()", self.refreshNow)
+        self._watcher = NodeWatcher(self.requestUpdate)
+        self._updateTimer = qt.QTimer()
+        self._updateTimer.setSingleShot(True)
+        self._updateTimer.connect("timeout()", self.updateNow)
         self.setupPanel()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
@@ -74,26 +97,53 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def enter(self) -> None:
         if self.parameters is not None:
             self.chooseDefaults()
-            self.refreshNow()
+            self.updateNow()
+
+    def exit(self) -> None:
+        for section in self.sections:
+            section.exit()
 
     def cleanup(self) -> None:
-        if self.job is not None:
-            self.job.abandon()
+        for job in filter(None, (self.job, *self._previews)):
+            job.abandon()
+        for section in self.sections:
+            section.cleanup()
         self._disconnectParameters()
-        self._refreshTimer.stop()
+        self._updateTimer.stop()
         self.removeObservers()
 
-    def requestRefresh(self, *_event: Any) -> None:
-        """Refresh once, when the event loop next turns."""
-        self._refreshTimer.start(0)
+    def requestUpdate(self, *_event: Any) -> None:
+        """Update once, when the event loop next turns."""
+        self._updateTimer.start(0)
 
-    def refreshNow(self) -> None:
-        self._refreshTimer.stop()
-        if self.parameters is not None:
+    def updateNow(self) -> None:
+        """Follow a change in the scene: first in the parameters, then in the views and the widgets."""
+        self._updateTimer.stop()
+        if self.parameters is None:
+            return
+        if not self.sections:
             self.refresh()
+            return
+        for section in self.sections:
+            section.followChanges()
+        state = self.readState()
+        for section in self.sections:
+            section.draw(state)
+        self._refresh(state)
+        self.watch(node for section in self.sections for node in section.watchedNodes(state))
+
+    requestRefresh, refreshNow = requestUpdate, updateNow
+
+    def refresh(self) -> None:
+        """Bring the widgets in line with the scene, which is left as it is."""
+        self._refresh(self.readState())
+
+    def _refresh(self, state: State) -> None:
+        for section in self.sections:
+            section.refresh(state)
 
     def watch(self, nodes: Iterable[Any]) -> None:
-        """Refresh whenever one of these nodes is edited or moved, in place of those watched so far."""
+        """Update whenever one of these nodes is edited or moved, in place of those watched so far."""
         self._watcher.watch(nodes)
 
     def actionBar(self, button: Any, container: Any, onClick: Callable[[], object]) -> ActionBar:
@@ -108,6 +158,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
         button.connect("clicked()", clicked)
         return bar
+
+    def previewJob(self) -> PreviewJob:
+        """A slot for work that has no button. The panel updates when the work ends."""
+        self._previews.append(PreviewJob(self.requestUpdate))
+        return self._previews[-1]
 
     def busyReason(self) -> str | None:
         """For `ActionBar.block`: one job runs at a time."""
@@ -127,12 +182,12 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             bar.setRunning(False)
             if error is not None:
                 self._showError(bar, error)
-            self.refreshNow()
+            self.updateNow()
 
         self._jobInputs = [node for node in inputs if node is not None]
         bar.setRunning(True)
         self.job = BackgroundJob(work, finish, bar.showProgress, ended)
-        self.refreshNow()
+        self.updateNow()
 
     def cancel(self, why: str = "") -> None:
         for bar in self._bars:
@@ -167,17 +222,21 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._disconnectParameters()
         self.parameters = self.logic.getParameterNode()
         self._binding.connect(self.parameters)
-        self.addObserver(self.parameters.parameterNode, vtk.vtkCommand.ModifiedEvent, self.requestRefresh)
-        self.requestRefresh()
+        self.addObserver(self.parameters.parameterNode, vtk.vtkCommand.ModifiedEvent, self.requestUpdate)
+        self.requestUpdate()
 
     def _disconnectParameters(self, *_event: Any) -> None:
         self._binding.disconnect()
-        self.removeObservers(self.requestRefresh)
+        self.removeObservers(self.requestUpdate)
         self.watch([])
         self.parameters = None
 
     def _onSceneClosing(self, *_event: Any) -> None:
         self.cancel()
+        for job in self._previews:
+            job.cancel()
+        for section in self.sections:
+            section.sceneClosing()
         self.clearErrors()
         self._disconnectParameters()
 
@@ -193,4 +252,4 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.cancel(_("Stopped, because an input was deleted."))
         self.nodeDeleted(node)
         self._binding.forget(node)
-        self.requestRefresh()
+        self.requestUpdate()

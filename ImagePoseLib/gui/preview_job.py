@@ -9,14 +9,13 @@ from ImagePoseLib.gui.background import BackgroundJob
 from ImagePoseLib.progress import Progress
 
 
-class QuietJob:
+class PreviewJob:
     """Runs one piece of work at a time, and only the latest that is wanted."""
 
-    def __init__(self, panel: Any) -> None:
-        self._panel = panel
+    def __init__(self, ended: Callable[[], None]) -> None:
+        self._ended = ended
         self._job: BackgroundJob | None = None
         self._key: Any = None
-        panel.quietJobs.append(self)
 
     @property
     def running(self) -> bool:
@@ -27,7 +26,7 @@ class QuietJob:
         if key == self._key:
             return False
         self.cancel()
-        if not self.running:  # else the panel refreshes when it has stopped, and asks again
+        if not self.running:  # else the panel updates when it has stopped, and asks again
             self._key = key
         return not self.running
 
@@ -42,8 +41,8 @@ class QuietJob:
             if isinstance(error, InputError):
                 refused(str(error))
             elif error is not None:
-                logging.error("%s failed", self._panel.moduleName, exc_info=error)
-            self._panel.requestRefresh()
+                logging.error("A preview failed", exc_info=error)
+            self._ended()
 
         self._job = BackgroundJob(work, finish, lambda *_progress: None, ended)
 

@@ -24,7 +24,6 @@ class SweepPanel(Panel):
     def setupPanel(self) -> None:
         layouts.addLayouts()
         self.layoutSwitch = layouts.LayoutSwitch()
-        self.quietJobs: list[Any] = []
         self._sections: list[Any] = []
         self._justClosed = False
         self.form.enabled = False
@@ -79,7 +78,7 @@ class SweepPanel(Panel):
     @property
     def idle(self) -> bool:
         """Whether nothing is running or about to."""
-        busy = self.job or self._refreshTimer.isActive() or any(job.running for job in self.quietJobs)
+        busy = self.job or self._updateTimer.isActive() or any(job.running for job in self._previews)
         return bool(self._sections) and not busy
 
     def chooseDefaults(self) -> None:
@@ -117,7 +116,7 @@ class SweepPanel(Panel):
             self.regionBox.end()
 
     def cleanup(self) -> None:
-        for job in (self._loading, *self.quietJobs):
+        for job in (self._loading, *self._previews):
             job.abandon()
         Panel.cleanup(self)
 
@@ -136,5 +135,5 @@ class SweepPanel(Panel):
         self.endTools()
         self.frames.view.forget()
         self.displays.playback.forget()
-        for job in self.quietJobs:
+        for job in self._previews:
             job.cancel()

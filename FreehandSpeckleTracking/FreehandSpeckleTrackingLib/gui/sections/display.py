@@ -22,7 +22,6 @@ from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines, r
 from FreehandSpeckleTrackingLib.scene.patch_map import PATCH_MAP, draw_patch_map, patch_labels
 from FreehandSpeckleTrackingLib.scene.playback import BROWSER, playing_frame
 from FreehandSpeckleTrackingLib.scene.results import SweepResult
-from ImagePoseLib.gui.preview_job import QuietJob
 from ImagePoseLib.gui.views import Caption
 from ImagePoseLib.gui.widgets import scrollTo
 
@@ -33,7 +32,7 @@ class DisplaysSection:
         self.slices = [SliceView(name) for name in layouts.SLICE_VIEWS]
         self.playback = FrameView(layouts.PLAYBACK_VIEW, in3D=True)
         self._caption = Caption()
-        self._showing, self._patches = QuietJob(panel), QuietJob(panel)
+        self._showing, self._patches = panel.previewJob(), panel.previewJob()
         self._request: object = None  # set by showSoon, until it is served
         self._plotted: Any = None
         self._browser: Any = None

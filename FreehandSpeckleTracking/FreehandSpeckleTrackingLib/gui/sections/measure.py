@@ -11,7 +11,6 @@ from FreehandSpeckleTrackingLib.scene.results import SweepResult
 from FreehandSpeckleTrackingLib.tracking.reconstruction import describe
 from FreehandSpeckleTrackingLib.uncertainty.measurements import Measurement
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.gui.preview_job import QuietJob
 from ImagePoseLib.gui.widgets import startPlacing
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.scene.nodes import add_node
@@ -20,7 +19,7 @@ from ImagePoseLib.scene.nodes import add_node
 class MeasuringSection:
     def __init__(self, panel: Any) -> None:
         self._panel = panel
-        self._job = QuietJob(panel)
+        self._job = panel.previewJob()
         panel.ui.drawLineButton.connect("clicked()", self._drawLine)
         panel.ui.segmentButton.connect("clicked()", self._segment)
 

@@ -11,7 +11,6 @@ from FreehandSpeckleTrackingLib.gui.parameters import frameOptions
 from FreehandSpeckleTrackingLib.scene.outlines import draw_region
 from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import FrameChoice, PendingSweep
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.gui.preview_job import QuietJob
 from ImagePoseLib.scene.nodes import owned_node, remove_owned
 
 OUTLINE = "regionOutline"
@@ -22,7 +21,7 @@ _ANY_PIXEL_SIZE = (0.1, 0.1)  # the outline is drawn in pixels, so this is never
 class RegionSection:
     def __init__(self, panel: Any) -> None:
         self._panel = panel
-        self._job = QuietJob(panel)
+        self._job = panel.previewJob()
         self.found: Region | None = None
         self._drawn: Any = None
         panel.ui.regionResetButton.connect("clicked()", self._reset)
