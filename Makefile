@@ -10,13 +10,14 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PINS_5.10 := numpy==2.0.2 scipy==1.13.1 pydicom==2.4.4
 PINS_5.12 := numpy==2.4.6 scipy==1.17.1 pydicom==3.0.2 SimpleITK==2.5.5
 
-.PHONY: help demo test lint package test-slicer
+.PHONY: help demo test lint package release test-slicer
 
 help:
 	@echo "make demo                    reconstruct a built-in sweep and register a built-in pair"
 	@echo "make test                    run the tests; with SLICER=<executable>, those in Slicer too"
 	@echo "make lint                    run ruff and mypy"
 	@echo "make package                 write the archive for Slicer's Extension Manager to dist/"
+	@echo "make release                 write that, the installer, the wheel and its source archive to dist/"
 	@echo "make test-slicer SLICER=...  run the tests in Slicer, from the checkout and from the archive"
 	@echo "make test-with-5.10          run the tests on the library versions of Slicer 5.10 (or 5.12)"
 
@@ -36,6 +37,10 @@ lint: $(VENV)/has-lint
 package:
 	$(NEED_PYTHON) -m Resources.Packaging.archive $(if $(MACOS_REVISION),--macos-revision $(MACOS_REVISION))
 
+release: package $(VENV)/has-release
+	git archive --output dist/ImagePose-installer.zip HEAD -- . ":!Testing" ":!.*"
+	$(BIN)/python -m build
+
 test-slicer:
 	$(NEED_PYTHON) -m Testing.Application.run $(if $(SLICER),--slicer "$(SLICER)")
 	$(NEED_PYTHON) -m Testing.Application.run $(if $(SLICER),--slicer "$(SLICER)") \
@@ -47,6 +52,7 @@ test-with-%:
 $(VENV)/has-demo: PROJECT := .
 $(VENV)/has-test: PROJECT := .[test]
 $(VENV)/has-lint: PROJECT := .[test,lint]
+$(VENV)/has-release: PROJECT := .[release]
 $(VENV)/has-%: pyproject.toml | $(VENV)/created
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable "$(PROJECT)" $(PINS)
 	@touch $@
