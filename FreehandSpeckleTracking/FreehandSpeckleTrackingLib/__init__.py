@@ -10,6 +10,8 @@ __getattr__, __all__ = lazy_exports(
         "compounding.compound": ["compound"],
         "files.sweeps": ["read_sweep"],
         "sweep": ["Sweep"],
+        "tracking.calibration_check": ["check_calibration"],
+        "tracking.live": ["LiveTracker"],
         "tracking.track": ["track"],
         "tracking.trajectory": ["Trajectory"],
     },

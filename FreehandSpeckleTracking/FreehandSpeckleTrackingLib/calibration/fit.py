@@ -1,5 +1,9 @@
 """Calibration from a stepped phantom, a tracked sweep, or a sweep of known length."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -30,6 +34,37 @@ _LENGTHS = (2.0, 2000.0)
 
 
 def calibrate(
+    sweeps: Sweep | Sequence[Sweep],
+    *,
+    step: float | Sequence[float | None] | None = None,
+    poses: ArrayLike | Sequence[ArrayLike | None] | None = None,
+    length: float | Sequence[float | None] | None = None,
+    extend: Calibration | None = None,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Pool one or more sweeps, and the calibration to `extend`. Give a step, poses or a length for each."""
+    given: list[Any] = [step, poses, length]
+    if isinstance(sweeps, Sweep):
+        sweeps, given = [sweeps], [[value] for value in given]
+    given = [[None] * len(sweeps) if values is None else values for values in given]
+    parts = [] if extend is None else [extend]
+    for number, (sweep, step, poses, length) in enumerate(zip(sweeps, *given, strict=True)):
+        if parts:
+            parts[0].require_valid_for(sweep)
+        report = stage(progress, number / len(sweeps), (number + 1) / len(sweeps))
+        parts.append(_calibrate_one(sweep, step=step, poses=poses, length=length, progress=report))
+    if len(parts) == 1:
+        return parts[0]
+    widths = np.array([np.median(part.joint.widths) for part in parts])
+    pooled = np.average(widths, weights=[part.scale_error**-2 for part in parts])
+    return replace(parts[0], joint=replace(parts[0].joint, widths=parts[0].joint.widths * pooled / widths[0]))
+
+
+def checked_length(length: float) -> float:
+    return _millimetres(length, "The length", _LENGTHS)
+
+
+def _calibrate_one(
     sweep: Sweep,
     *,
     step: float | None = None,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.calibration.thresholds import RULER_ERROR
 from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE, chain_steps, join_parts, pivot_of
 from FreehandSpeckleTrackingLib.in_plane.motion import Course
 from FreehandSpeckleTrackingLib.out_of_plane.joint.error_model import TISSUE_LENGTH, per_millimetre
@@ -56,7 +57,6 @@ def _over_the_image(fit: JointFit, values: Array) -> Array:
     return terms @ np.linalg.solve(normal, terms.T @ (weights * values).sum(axis=0))
 
 
-_RULER_ERROR = 0.5  # mm
 _UNKNOWN_TURN = np.radians(2.5)  # by which a sweep of measured length may have tilted, unseen
 _LEAST_TRAVEL = 2.0  # correlation lengths
 _PLAUSIBLE_WIDTHS = (0.05, 10.0)  # mm
@@ -137,7 +137,7 @@ def model_from_length(
             raise InputError(f"The picture slides sideways by more than the length given, {length:g} mm.")
         scale = np.sqrt(length**2 - end[:2] @ end[:2]) / end[2]
         model, steps = replace(model, widths=model.widths * scale), steps * (scale, 1, 1)
-    unknown = np.array([0, 0, _RULER_ERROR, _UNKNOWN_TURN, 0, 0]) / per_millimetre(model) / length
+    unknown = np.array([0, 0, RULER_ERROR, _UNKNOWN_TURN, 0, 0]) / per_millimetre(model) / length
     return _finished(model, length, unknown), steps
 
 

@@ -7,11 +7,12 @@ import numpy as np
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.out_of_plane.joint.model import JointModel
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedModel
-from FreehandSpeckleTrackingLib.sweep import Sweep
+from FreehandSpeckleTrackingLib.sweep import Sweep, fingerprint
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_small_file, reading
+from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.versioned_json import dump_document, parse_document
 
 HOW_TO_CALIBRATE = (
@@ -58,6 +59,14 @@ class Calibration:
     def scale_error(self) -> float:
         """The relative standard deviation that the calibration itself gives every length along a sweep."""
         return float(self.joint.own_error[2])
+
+    @property
+    def margin(self) -> float:
+        """The share of its length within which a sweep is measured, 95 times in 100."""
+        return float(Z_95 * np.hypot(self.scale_error, self.joint.regime.shared_error[2]))
+
+    def was_made_from(self, sweep: Sweep) -> bool:
+        return fingerprint(sweep) == self.fingerprint
 
     def curves(self) -> list[Curve]:
         return list(self.depth_curves)

@@ -1,7 +1,6 @@
 """Placing the frames of a sweep from their pictures."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +18,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.joint.observations import observe
 from FreehandSpeckleTrackingLib.out_of_plane.published import method as published
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedModel
 from FreehandSpeckleTrackingLib.settings import TrackSettings
-from FreehandSpeckleTrackingLib.sweep import Sweep, fingerprint
+from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.poses import assemble
 from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from FreehandSpeckleTrackingLib.uncertainty.tracker_fusion import Tracker
@@ -32,18 +31,23 @@ def track(
     sweep: Sweep,
     calibration: Calibration | None = None,
     *,
+    direction: int | None = None,
+    method: str = TrackSettings.method,
     tracker: ArrayLike | None = None,
+    tracker_position_error: float = TrackSettings.tracker_position_error,
+    tracker_angle_error: float = TrackSettings.tracker_angle_error,
     progress: Progress | None = None,
-    **options: Any,
 ) -> Trajectory:
-    """Find each frame's pose. `options` are the fields of `TrackSettings`, such as `method` and `direction`.
+    """Find each frame's pose.
 
     tracker: noisy (n, 4, 4) poses or (n, 3, 3) orientations to fuse with, NaN where missing.
         `sweep.poses` is used only if it is passed here.
 
     A sweep that is too fast or never moves gives an unreliable result with no frame placed.
     """
-    settings = TrackSettings(**options)
+    settings = TrackSettings(
+        method, 1 if direction is None else direction, tracker_position_error, tracker_angle_error
+    )
     if not isinstance(calibration, Calibration):
         raise InputError(f"There is no calibration for this probe. {HOW_TO_CALIBRATE}")
     require_enough_frames(sweep)
@@ -75,7 +79,7 @@ def _joint(
     sweep: Sweep, course: Course, calibration: Calibration, readings: Tracker | None, progress: Progress
 ) -> Estimate:
     model: JointModel = calibration.joint
-    if fingerprint(sweep) == calibration.fingerprint:
+    if calibration.was_made_from(sweep):
         # This tissue is the calibration's own, so on the whole it cannot decorrelate unlike it.
         x, y, _, *angles = model.regime.shared_error
         model = replace(

@@ -28,13 +28,14 @@ from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume
 
 _KIND, _VERSION = "trajectory", 1
+_BLOCK_PAIRS = 1_000_000  # of points and frames that are held in memory at once
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """Where each frame was. Points in space are in the first placed frame's mm, as is the compounded volume.
+    """Where each frame was. Points in space, and the compounded volume, are in the mm that `poses` map to.
 
-    poses: (n, 4, 4) from a frame's mm to the first placed frame's; NaN where not placed.
+    poses: (n, 4, 4) from a frame's mm to the first placed frame's, or to a tracker's; NaN where not placed.
     outline: (m, 2) frame mm around the image region.
     patch_centres, patch_size: (q, 2) frame mm.
     patch_use: (n, q), the share of each patch's measurements that was used rather than rejected.
@@ -70,6 +71,27 @@ class Trajectory:
             raise InputError(f"Frame {frame} is not among the {len(self.poses)} frames.")
         jacobian = point_jacobian(transform_points(self.poses[frame], in_space(points)))
         return jacobian @ self._twist_covariance[frame] @ jacobian.transpose(0, 2, 1)
+
+    def covariance_at(self, points: ArrayLike) -> Array:
+        """The error with which tracking placed the anatomy at some points of the volume.
+
+        Parameters
+        ----------
+        points : (m, 3) array_like
+            In mm, in the space that `poses` map to.
+
+        Returns
+        -------
+        (m, 3, 3) ndarray
+            In mm², each from the frame whose plane is nearest to the point.
+        """
+        places = as_numbers(np.atleast_2d(points), (None, 3), "The points")
+        normals = self.errors.poses[:, :3, 2]
+        offsets = np.vecdot(normals, self.errors.centres)
+        blocks = np.array_split(places, len(places) * len(normals) // _BLOCK_PAIRS + 1)
+        nearest = np.concatenate([np.abs(block @ normals.T - offsets).argmin(axis=1) for block in blocks])
+        jacobian = point_jacobian(places)
+        return jacobian @ self.errors.twist_covariance[nearest] @ jacobian.mT
 
     @cached_property
     def frame_error(self) -> Array:
