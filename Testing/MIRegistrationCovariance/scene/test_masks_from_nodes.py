@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import slicer
+import vtk
 
 from ImagePoseLib import InputError, Volume
 from ImagePoseLib.rigid import rigid_matrix, transform_points
@@ -106,3 +107,15 @@ def test_a_mask_drawn_on_the_registered_volume_covers_what_it_is_seen_to(scene, 
     np.testing.assert_allclose(mask_from_node(box).corners, seen, atol=1)
     layer.take_off(transform)
     assert layer.why_withdrawn(transform) is None
+
+
+def test_a_surface_becomes_a_mask_and_its_node_gains_no_labelmap(scene):
+    sphere = vtk.vtkSphereSource()
+    sphere.SetRadius(10)
+    sphere.SetCenter(5, 6, 7)
+    sphere.Update()
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    node.SetSourceRepresentationToClosedSurface()
+    node.AddSegmentFromClosedSurfaceRepresentation(sphere.GetOutput(), "Ball")
+    np.testing.assert_allclose(mask_from_node(node, "Ball").centre, (5, 6, 7), atol=0.3)
+    assert not node.GetSegmentation().ContainsRepresentation("Binary labelmap")
