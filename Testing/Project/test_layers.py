@@ -12,7 +12,7 @@ from Testing import commands
 
 PACKAGES = {"ImagePoseLib", *commands.PACKAGES.values()}
 NUMERICS = {"numerics", "numpy", "scipy", "SimpleITK"}
-FILES = NUMERICS | {"files", "pydicom", "PIL", "av"}
+FILES = NUMERICS | {"files", "pydicom", "PIL", "av", "nibabel", "h5py"}
 REPORT = FILES | {"report"}
 SCENE = REPORT | {"scene", "slicer", "vtk"}
 MAY_IMPORT = {
