@@ -9,7 +9,7 @@ from MIRegistrationCovarianceLib.covariance.degeneracy import name_motions, unce
 from MIRegistrationCovarianceLib.covariance.estimate import Uncertainty
 from MIRegistrationCovarianceLib.image.prepared import FEWEST_VOXELS
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
-from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
 from MIRegistrationCovarianceLib.search.candidates import Optima
 from MIRegistrationCovarianceLib.search.ranking import LEAST_RIVAL_SHARE, RIVAL_SHARE, Candidate
 from MIRegistrationCovarianceLib.transform.pose import Pose
@@ -31,10 +31,10 @@ NO_OVERLAP = (
 )
 
 
-def judge(pair: Pair, fit: Fit, uncertainty: Uncertainty, optima: Optima, start: Pose) -> Verdict:
+def judge(pyramid: Pyramid, fit: Fit, uncertainty: Uncertainty, optima: Optima, start: Pose) -> Verdict:
     winner, *others = optima.ranked
     reasons, notes = [], []
-    if (overlap := pair.overlap(fit.pose)) < _LEAST_OVERLAP:
+    if (overlap := pyramid.overlap(fit.pose)) < _LEAST_OVERLAP:
         reasons.append(
             f"There is little overlap: {overlap:.0%} of the smaller volume. "
             "Check that both show the same anatomy, or mask the part that they share."
@@ -62,11 +62,13 @@ def judge(pair: Pair, fit: Fit, uncertainty: Uncertainty, optima: Optima, start:
             f"The anatomy may be {expected:.1f} mm from its match on average, as no one transform fits it. "
             "Mask a part that is rigid."
         )
-    elsewhere = [other for other in others if pair.separation(other.fit.pose, fit.pose) > pair.coarse_blur]
-    if rivals := [other for other in elsewhere if _is_rival(pair, other, winner)]:
+    elsewhere = [
+        other for other in others if pyramid.separation(other.fit.pose, fit.pose) > pyramid.coarse_blur
+    ]
+    if rivals := [other for other in elsewhere if _is_rival(pyramid, other, winner)]:
         rival = rivals[0].fit.pose
-        away = f"{pair.separation(fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
-        if RIVAL_SHARE * rivals[0].evidence > winner.evidence:
+        away = f"{pyramid.separation(fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
+        if RIVAL_SHARE * rivals[0].ranking_score > winner.ranking_score:
             reasons.append(f"A rival optimum, {away}, fits better. Turn the search on to use it.")
         else:
             reasons.append(
@@ -86,7 +88,7 @@ def judge(pair: Pair, fit: Fit, uncertainty: Uncertainty, optima: Optima, start:
 def _beats_chance(fit: Fit) -> bool:
     """Whether the information is more than a search could find in the overlap's few voxels."""
     objective = fit.objective
-    voxel = max(abs(np.linalg.det(grid.to_ras)) for grid in (objective.anchor, objective.other))
+    voxel = max(abs(np.linalg.det(grid.to_ras)) for grid in (objective.sampled, objective.interpolated))
     voxels = objective.samples.volumes.sum() / voxel
     return voxels > FEWEST_VOXELS and fit.information > max(_LEAST_INFORMATION, _CHANCE_INFORMATION / voxels)
 
@@ -98,19 +100,21 @@ def _edges_line_up(winner: Candidate) -> bool:
 
 def _expected_error(fit: Fit, uncertainty: Uncertainty) -> float:
     """RMS mm over the overlap, of the transform and the local misfit together."""
-    return float(np.sqrt(np.vdot(fit.metric, uncertainty.covariances["total"]) + uncertainty.local_misfit**2))
+    return float(
+        np.sqrt(np.vdot(fit.step_metric, uncertainty.covariances["total"]) + uncertainty.local_misfit**2)
+    )
 
 
-def _is_rival(pair: Pair, other: Candidate, winner: Candidate) -> bool:
+def _is_rival(pyramid: Pyramid, other: Candidate, winner: Candidate) -> bool:
     # A start that fits better where it overlaps is not dismissed for overlapping less.
     if other.near_start and other.overlap > _LEAST_OVERLAP / 2 and other.match > winner.match:
         return True
-    if pair.separation(other.fit.pose, winner.fit.pose) < 2 * pair.coarse_blur:  # the same hill
-        return other.evidence > RIVAL_SHARE * winner.evidence
+    if pyramid.separation(other.fit.pose, winner.fit.pose) < 2 * pyramid.coarse_blur:  # the same hill
+        return other.ranking_score > RIVAL_SHARE * winner.ranking_score
     # With little detail in its favour, a winner needs a longer lead. A plain phantom has outlines instead.
     support = max(winner.detail, winner.agreement - 0.45)
     share = float(np.interp(support, (_LEAST_DETAIL, 0.15), (LEAST_RIVAL_SHARE, RIVAL_SHARE)))
-    return other.evidence > share * winner.evidence
+    return other.ranking_score > share * winner.ranking_score
 
 
 def _turn(first: Pose, second: Pose) -> float:

@@ -48,11 +48,11 @@ class Registration:
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
-        return model.NAMES[: len(self.parameters)]
+        return model.names(len(self.parameters))
 
     @property
     def parameter_units(self) -> tuple[str, ...]:
-        return model.UNITS[: len(self.parameters)]
+        return model.units(len(self.parameters))
 
     @property
     def targets(self) -> Array:

@@ -12,7 +12,7 @@ from MIRegistrationCovarianceLib.covariance.noise import at_least, score_noise
 from MIRegistrationCovarianceLib.covariance.spatial_misfit import estimate_misfit
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.bfgs import curvature_of, probed_curvature
-from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
 from MIRegistrationCovarianceLib.transform.parameters import from_matrix, matrix_derivatives
 
 _GRID_ERRORS = (0.003, 0.012)  # voxels that interpolation may shift everywhere at once: grids free, locked
@@ -36,23 +36,26 @@ class Uncertainty:
         return {kind: (covariance + covariance.T) / 2 for kind, covariance in changed.items()}
 
 
-def estimate_uncertainty(pair: Pair, fit: Fit) -> Uncertainty:
+def estimate_uncertainty(pyramid: Pyramid, fit: Fit) -> Uncertainty:
     curvature, misfit = curvature_of(fit), estimate_misfit(fit)
-    of_noise, information = score_noise(fit, pair.noise(fit.pose)), bound_information(fit, pair.scans)
-    compliance = _inverse(curvature, fit.metric)
+    of_noise, information = score_noise(fit, pyramid.noise(fit.pose)), bound_information(fit, pyramid.images)
+    inverse_hessian = _inverse(curvature, fit.step_metric)
     # The formula leaves out the overlap's edge and any misfit, and the differences include ripples.
-    probed = probed_curvature(fit, compliance @ fit.scatter @ compliance)
-    compliance = _inverse((curvature + probed) / 2, fit.metric)
-    rounding = 1e-10 * np.linalg.inv(fit.metric)  # keeps the covariance invertible for noiseless images
-    noise = compliance @ of_noise @ compliance + rounding
-    # Misfit moves the optimum far, to where blocks that now pull against their edges have let go.
-    broad = (curvature + misfit.stiffness) / 2
-    give = _inverse(broad, fit.metric)
-    total = at_least(give @ misfit.score_covariance @ give, noise) + _grid_error(pair, fit)
-    # What little holds a loose motion may be shading or an artefact that stays with the scanner.
+    probed = probed_curvature(fit, inverse_hessian @ fit.scatter @ inverse_hessian)
+    inverse_hessian = _inverse((curvature + probed) / 2, fit.step_metric)
+    rounding = 1e-10 * np.linalg.inv(fit.step_metric)  # keeps the covariance invertible for noiseless images
+    noise = inverse_hessian @ of_noise @ inverse_hessian + rounding
+    # Misfit shifts the optimum further than noise does, so the sandwich averages the Hessian at the optimum
+    # with the blocks' broader one.
+    broad = (curvature + misfit.hessian) / 2
+    broad_inverse = _inverse(broad, fit.step_metric)
+    total = at_least(broad_inverse @ misfit.score_covariance @ broad_inverse, noise) + _grid_error(
+        pyramid, fit
+    )
+    # What little holds a loose motion may be a bias field or an artefact that stays with the scanner.
     loose = loose_motions(fit, (curvature + broad) / 2)
-    total += pair.coarse_blur**2 * loose @ loose.T
-    covariances = {"total": total, "noise": noise, "bound": _inverse(information, fit.metric)}
+    total += pyramid.coarse_blur**2 * loose @ loose.T
+    covariances = {"total": total, "noise": noise, "bound": _inverse(information, fit.step_metric)}
     return Uncertainty(covariances, loose, misfit.local)
 
 
@@ -62,10 +65,13 @@ def _inverse(information: Array, metric: Array) -> Array:
     return (vectors / values.clip(1e-5 * max(values[-1], 1e-9))) @ vectors.T
 
 
-def _grid_error(pair: Pair, fit: Fit) -> Array:
+def _grid_error(pyramid: Pyramid, fit: Fit) -> Array:
     covariance = np.zeros((fit.objective.dof,) * 2)
-    to_fixed = fit.pose.anchor_to_fixed, fit.pose.anchor_to_fixed @ np.linalg.inv(fit.pose.anchor_to_other)
-    for scan, matrix, locks in zip(pair.scans, to_fixed, pair.locks(fit.pose), strict=True):
-        edges = (matrix @ scan.grid.to_ras)[:3, :3] * np.interp(locks, (0, 1), _GRID_ERRORS)
+    to_fixed = (
+        fit.pose.sampled_to_fixed,
+        fit.pose.sampled_to_fixed @ np.linalg.inv(fit.pose.sampled_to_interpolated),
+    )
+    for image, matrix, locks in zip(pyramid.images, to_fixed, pyramid.locks(fit.pose), strict=True):
+        edges = (matrix @ image.grid.to_ras)[:3, :3] * np.interp(locks, (0, 1), _GRID_ERRORS)
         covariance[:3, :3] += edges @ edges.T
     return covariance

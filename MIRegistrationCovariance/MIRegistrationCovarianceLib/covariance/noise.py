@@ -29,7 +29,7 @@ class _Noise:
         of_values, of_slopes = (2 * lags[:, 0] + lags[:, 1]) / 3, 2 * (lags[:, 0] - lags[:, 1])
         self.variance = self._power * float(of_values.prod())
         self.gradient_variances = self.variance * of_slopes / of_values  # per voxel, along i, j and k
-        # The kernel as a Gaussian in the anchor's space: its covariance and its integral.
+        # The kernel as a Gaussian in the sampled image's space: its covariance and its integral.
         edges = (np.linalg.inv(to_grid_space) @ grid.to_ras)[:3, :3]
         self.spread = (edges * (of_values / of_slopes)) @ edges.T
         self.integral = self._power * abs(np.linalg.det(edges)) * (2 * lags.sum(axis=1) - lags[:, 0]).prod()
@@ -58,37 +58,45 @@ def _autocovariance(operator: Array | None) -> Array:
 
 
 def score_noise(fit: Fit, deviations: tuple[float, float]) -> Array:
-    """The score's covariance if the anchor and the other were scanned again with white noise this strong."""
+    """The score's covariance if both images were scanned again with white noise this strong."""
     objective, histogram, weights = fit.objective, fit.histogram, fit.objective.samples.weights
-    anchor = _Noise(objective.anchor, deviations[0], np.eye(4), objective.samples.points)
-    other = _Noise(objective.other, deviations[1], fit.pose.anchor_to_other, objective.samples.points)
+    sampled = _Noise(objective.sampled, deviations[0], np.eye(4), objective.samples.points)
+    interpolated = _Noise(
+        objective.interpolated, deviations[1], fit.pose.sampled_to_interpolated, objective.samples.points
+    )
     slope, mixed, bend = (histogram.slopes(*orders) * weights for orders in ((0, 1), (1, 1), (0, 2)))
 
     def over_motions(factors: Array, form: Array) -> Array:
-        """Σ factor mᵀ form m, with m each point's motion through the other's voxels under the steps."""
+        """Σ factor mᵀ form m, with m each point's motion in the interpolated voxels under the steps."""
         moments = inner(objective.samples.homogeneous * factors, objective.samples.homogeneous)
         return np.tensordot(form @ fit.derivatives @ moments, fit.derivatives, ((1, 2), (1, 2)))
 
-    # The gains and the histogram follow the noise, and so add to its pull.
-    feedback, anchor_gains, other_gains = gain_feedback(fit)
-    on_anchor, indirect = (response * weights for response in histogram.responses(fit.changes * weights))
-    on_anchor += anchor_gains * (histogram.slopes(2, 0) * weights) + (other_gains + fit.changes) * mixed
-    indirect += anchor_gains * mixed + other_gains * bend
-    on_other = indirect + bend * fit.changes
-    gradient_noise = np.diag(other.gradient_variances)
-    value_noise = anchor.variance * np.square(mixed) + other.variance * np.square(bend)
-    own = anchor.variance * inner(on_anchor, on_anchor) + other.variance * inner(on_other, on_other)
+    # The gains and the histogram follow the noise, and so add to its effect.
+    feedback, sampled_gains, interpolated_gains = gain_feedback(fit)
+    on_sampled, indirect = (response * weights for response in histogram.responses(fit.changes * weights))
+    on_sampled += (
+        sampled_gains * (histogram.slopes(2, 0) * weights) + (interpolated_gains + fit.changes) * mixed
+    )
+    indirect += sampled_gains * mixed + interpolated_gains * bend
+    on_interpolated = indirect + bend * fit.changes
+    gradient_noise = np.diag(interpolated.gradient_variances)
+    value_noise = sampled.variance * np.square(mixed) + interpolated.variance * np.square(bend)
+    own = sampled.variance * inner(on_sampled, on_sampled) + interpolated.variance * inner(
+        on_interpolated, on_interpolated
+    )
     own += over_motions(np.square(slope), gradient_noise)
-    # Between points, noise in the other's value and gradient acts as the opposite noise in the anchor would.
-    shared = anchor.between_points(on_anchor) + other.between_points(indirect - mixed * fit.anchor_changes)
+    # Between points, noise in the interpolated image acts as the opposite noise in the sampled one would.
+    shared = sampled.between_points(on_sampled) + interpolated.between_points(
+        indirect - mixed * fit.sampled_changes
+    )
 
     # The slopes and gradients above are noisy themselves, so products of two noises were counted twice.
     doubled = over_motions(value_noise, gradient_noise)
     spread, edges = (
-        anchor.spread + other.spread,
-        (np.linalg.inv(fit.pose.anchor_to_other) @ objective.other.to_ras)[:3, :3],
+        sampled.spread + interpolated.spread,
+        (np.linalg.inv(fit.pose.sampled_to_interpolated) @ objective.interpolated.to_ras)[:3, :3],
     )
-    strength = anchor.integral * other.integral / np.sqrt(np.linalg.det(2 * np.pi * spread))
+    strength = sampled.integral * interpolated.integral / np.sqrt(np.linalg.det(2 * np.pi * spread))
     doubled += over_motions(
         np.square(mixed) / objective.samples.volumes, strength * edges.T @ np.linalg.inv(spread) @ edges
     )

@@ -1,6 +1,6 @@
 """Misfit that is correlated in space, read from how blocks of the overlap disagree about the motion.
 
-Each block's pull is its stiffness times a local displacement, plus scatter. The displacements are a
+Each block's score is its Hessian times a local displacement, plus scatter. The displacements are a
 Gaussian process. Its size and range are inferred from the part that no transform explains (restricted
 likelihood), and they say how large the part is that the transform absorbed.
 """
@@ -15,7 +15,7 @@ from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 
 _BLOCKS = 110
-_MOST_PULLS = 180
+_MOST_SCORES = 180
 _RANGES = np.array([0.15, 0.27, 0.47, 0.75, 1.05])  # in RMS radii of the overlap
 _SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
 
@@ -23,47 +23,49 @@ _SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
 @dataclass(frozen=True, eq=False)
 class Misfit:
     score_covariance: Array  # from scatter and misfit together
-    stiffness: Array  # the curvature of the blocks together
+    hessian: Array  # the curvature of the blocks together
     local: float  # RMS mm that no transform explains
 
 
 def estimate_misfit(fit: Fit) -> Misfit:
-    centres, pulls, scatters, stiffnesses, motions = _block_sums(fit)
-    levers = stiffnesses @ motions
+    centres, scores, scatters, hessians, motions = _block_sums(fit)
+    levers = hessians @ motions
     # Whiten each block by its scatter, and keep the directions that tell most.
     variances, axes = np.linalg.eigh(scatters)
     whiten = axes.transpose(0, 2, 1) / np.sqrt(variances + 0.02 * variances.mean() + 1e-30)[:, :, None]
-    responses = (whiten @ stiffnesses).reshape(-1, 3)
-    kept = np.argsort(-np.square(responses).sum(axis=1))[:_MOST_PULLS]
+    responses = (whiten @ hessians).reshape(-1, 3)
+    kept = np.argsort(-np.square(responses).sum(axis=1))[:_MOST_SCORES]
     block, responses = kept // 3, responses[kept]
     # What a transform would explain is projected out.
     explained = orth((whiten @ levers).reshape(3 * len(centres), -1)[kept], rcond=1e-9)
-    observed = (whiten @ pulls[:, :, None]).ravel()[kept]
+    observed = (whiten @ scores[:, :, None]).ravel()[kept]
     observed -= explained @ (explained.T @ observed)
-    freedom = max(len(kept) - explained.shape[1], 1)
+    degrees_of_freedom = max(len(kept) - explained.shape[1], 1)
 
-    shares = np.trace(stiffnesses, axis1=1, axis2=2) + 1e-30
+    shares = np.trace(hessians, axis1=1, axis2=2) + 1e-30
     shares /= shares.sum()
     squares = np.square(centres[:, None] - centres).sum(axis=2)
     radius_squared = shares @ squares @ shares / 2 + 1e-6
     alignments = responses @ responses.T
-    evidence, covariances, local = [], [], []
+    log_posteriors, covariances, local = [], [], []
     for reach in _RANGES:
         kernel = np.exp(-squares / (2 * reach**2 * radius_squared))
         process = kernel[block][:, block] * alignments
         process -= explained @ (explained.T @ process)
         process -= (process @ explained) @ explained.T
-        sizes = _SIZES / (abs(np.trace(process)) / freedom + 1e-30)
+        sizes = _SIZES / (abs(np.trace(process)) / degrees_of_freedom + 1e-30)
         log_determinants, residuals = _gaussian_terms(process, observed, sizes)
-        evidence.append(-(log_determinants + freedom * np.log(residuals)) / 2 + np.log(_SIZES) / 2)
-        inflation = residuals / max(freedom - 2, 1)
+        log_posteriors.append(
+            -(log_determinants + degrees_of_freedom * np.log(residuals)) / 2 + np.log(_SIZES) / 2
+        )
+        inflation = residuals / max(degrees_of_freedom - 2, 1)
         absorbed = np.tensordot(levers, np.tensordot(kernel, levers, 1), ((0, 1), (0, 1)))
         covariances.append(
             np.maximum(inflation, 1)[:, None, None] * fit.scatter
             + (inflation * sizes)[:, None, None] * absorbed
         )
         local.append(3 * inflation * sizes * (1 - shares @ kernel @ shares))
-    posterior = np.exp(np.array(evidence) - np.max(evidence))
+    posterior = np.exp(np.array(log_posteriors) - np.max(log_posteriors))
     posterior /= posterior.sum()
     return Misfit(
         np.tensordot(posterior, covariances),
@@ -88,28 +90,34 @@ def _gaussian_terms(process: Array, observed: Array, sizes: Array) -> tuple[Arra
 
 
 def _block_sums(fit: Fit) -> tuple[Array, ...]:
-    """Per block, in the anchor's mm: centre, pull, its scatter, stiffness, and motion per step."""
+    """Per block, in the sampled image's mm: centre, score, its scatter, Hessian, and motion per step."""
     objective = fit.objective
-    of_anchor, of_other = fit.gradients_in_anchor_space
-    forces = of_other * (fit.histogram.slopes() * objective.samples.weights)
+    of_sampled, of_interpolated = fit.gradients_in_sampled_space
+    score_terms = of_interpolated * (fit.histogram.slopes() * objective.samples.weights)
     # The product of the two scans' gradients is the curvature without their noise in it.
-    weighted = of_anchor * (fit.histogram.slopes(1, 1) * objective.samples.weights)
+    weighted = of_sampled * (fit.histogram.slopes(1, 1) * objective.samples.weights)
     labels = _block_labels(objective.samples.points)
     count = labels.max() + 1
 
     def summed(first: Array, second: Array) -> Array:
         return np.array([sums_at(labels, row * second, count) for row in first], float).transpose(2, 0, 1)
 
-    stiffnesses = summed(weighted, of_other)
-    values, axes = np.linalg.eigh(stiffnesses + stiffnesses.transpose(0, 2, 1))
-    stiffnesses = (axes * values.clip(0)[:, None] / 2) @ axes.transpose(0, 2, 1)
+    hessians = summed(weighted, of_interpolated)
+    values, axes = np.linalg.eigh(hessians + hessians.transpose(0, 2, 1))
+    hessians = (axes * values.clip(0)[:, None] / 2) @ axes.transpose(0, 2, 1)
     moments = summed(
-        np.abs((weighted * of_other).sum(axis=0, keepdims=True)) + 1e-20, objective.samples.homogeneous
+        np.abs((weighted * of_interpolated).sum(axis=0, keepdims=True)) + 1e-20, objective.samples.homogeneous
     )[:, 0]
     centres = moments / moments[:, 3:]
-    velocities = np.linalg.solve(fit.pose.anchor_to_other, fit.pose.derivatives(objective.dof))[:, :3]
+    velocities = np.linalg.solve(fit.pose.sampled_to_interpolated, fit.pose.derivatives(objective.dof))[:, :3]
     motions = np.einsum("pia,ba->bip", velocities, centres)
-    return centres[:, :3], sums_at(labels, forces, count).T, summed(forces, forces), stiffnesses, motions
+    return (
+        centres[:, :3],
+        sums_at(labels, score_terms, count).T,
+        summed(score_terms, score_terms),
+        hessians,
+        motions,
+    )
 
 
 def _block_labels(points: Array) -> Array:

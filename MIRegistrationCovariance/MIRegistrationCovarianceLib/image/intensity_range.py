@@ -11,7 +11,7 @@ _JITTER = np.random.default_rng(0).random(_SURVEYED)
 
 
 @dataclass(frozen=True)
-class Window:
+class IntensityRange:
     """Values are clipped to `low`..`high`. Those at or below `padding` are not data."""
 
     low: float
@@ -20,7 +20,7 @@ class Window:
     usual_range: float  # from the 0.5th to the 99.5th percentile
 
 
-def find_window(array: Array) -> Window | None:
+def find_intensity_range(array: Array) -> IntensityRange | None:
     """None if the array is constant or has no finite values."""
     # The median of three neighbours drops lone outliers, however many there are.
     runs = _survey(array)
@@ -42,7 +42,7 @@ def find_window(array: Array) -> Window | None:
         low, high = values[0], values[-1]
     reach = high - low
     plausible = raw[(raw >= low - reach / 2) & (raw <= high + reach)]
-    return Window(plausible.min(), plausible.max(), padding, reach)
+    return IntensityRange(plausible.min(), plausible.max(), padding, reach)
 
 
 def _survey(array: Array) -> Array:

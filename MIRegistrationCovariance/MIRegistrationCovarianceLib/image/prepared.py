@@ -1,6 +1,6 @@
 """An input volume made ready: cropped, cleaned, scaled to 0..1 and, if it is huge, binned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,24 +11,27 @@ from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.runtime.threads import thread_map
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
-from MIRegistrationCovarianceLib.image.intensity_range import Window, find_window
+from MIRegistrationCovarianceLib.image.intensity_range import IntensityRange, find_intensity_range
 from MIRegistrationCovarianceLib.image.interpolation import map_points, nearest, within
 from MIRegistrationCovarianceLib.image.linalg import times
 from MIRegistrationCovarianceLib.image.padding import content_box, oblique_cuts
+from MIRegistrationCovarianceLib.settings import CT_WINDOWS
 
 FEWEST_VOXELS = 500  # any pose fits fewer by chance
+_AIR = -700  # Hounsfield units below which there is only air and lung
 _MOST_VOXELS = 14_000_000
 _SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
 _MASK_MARGIN = 8.0  # mm kept around a mask for the smoothing to draw on
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class PreparedImage:
     grid: Grid
-    window: Window
+    intensities: IntensityRange
     mask: Volume | None
     cuts: Array  # (m, 4) planes beyond which the volume is blank
     voxel_volume: float  # of the input, mm³
+    is_ct: bool
     region_volume: float  # of the cropped field of view, or of the mask if that is smaller
 
     @property
@@ -51,19 +54,20 @@ class Scan:
         return allowed
 
 
-def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
-    """`name` is "fixed" or "moving"."""
+def prepare(volume: Volume, mask: Volume | None, name: str, ct_window: str = "full") -> PreparedImage:
+    """`name` is "fixed" or "moving". `ct_window` acts only if the volume is a CT."""
     for given, what in ((volume, "volume"), (volume if mask is None else mask, "mask")):
         if not isinstance(given, Volume):
             raise InputError(f"The {name} {what} must be a Volume, not {type(given).__name__}.")
     if volume.size.min() < 2:
         raise InputError(f"The {name} volume is a single slice. Registration in 3D needs several.")
+    is_ct = _is_ct(volume)
     volume, region_volume = _cropped(volume, content_box(volume)), np.inf
     if mask is not None:
         box, region_volume = _mask_extent(volume, mask, name)
         volume = _cropped(volume, box)
-    window = find_window(volume.array)
-    if window is None:
+    intensities = find_intensity_range(volume.array)
+    if intensities is None:
         place = " around its mask" if mask else ""
         raise InputError(f"The {name} volume is constant or blank{place}, so there is nothing to align.")
     if volume.size.min() < 2:
@@ -72,9 +76,30 @@ def prepare(volume: Volume, mask: Volume | None, name: str) -> Scan:
         raise InputError(f"The {name} volume has too few voxels to align: {volume.array.size}.")
     voxel_volume = abs(np.linalg.det(volume.ijk_to_ras))
     region_volume = min(region_volume, voxel_volume * volume.array.size)
-    return Scan(
-        _cleaned_grid(volume, window), window, mask, oblique_cuts(volume), voxel_volume, region_volume
-    )
+    cuts = oblique_cuts(volume)
+    if is_ct and ct_window in CT_WINDOWS:
+        volume, intensities = _windowed(volume, intensities, ct_window, name)
+    grid = _cleaned_grid(volume, intensities)
+    return PreparedImage(grid, intensities, mask, cuts, voxel_volume, is_ct, region_volume)
+
+
+def _is_ct(volume: Volume) -> bool:
+    """By the modality or, if there is none, by Hounsfield values: from air or lung up to soft tissue."""
+    if volume.modality:
+        return volume.modality == "CT"
+    lowest, highest = (extreme.reduce(volume.array[::2, ::4, ::4], None) for extreme in (np.fmin, np.fmax))
+    return bool(lowest <= _AIR and highest >= 0)
+
+
+def _windowed(
+    volume: Volume, intensities: IntensityRange, ct_window: str, name: str
+) -> tuple[Volume, IntensityRange]:
+    low, high = CT_WINDOWS[ct_window]
+    if intensities.high <= low or intensities.low >= high:
+        raise InputError(f"The {name} CT shows nothing in the {ct_window} window. Use the full range.")
+    array = volume.array.astype(np.float32)
+    array.clip(low, high, out=array, where=array > intensities.padding)
+    return replace(volume, array=array), IntensityRange(low, high, intensities.padding, high - low)
 
 
 def _is_set(mask_values: Array) -> Array:
@@ -84,7 +109,7 @@ def _is_set(mask_values: Array) -> Array:
 def _cropped(volume: Volume, box: tuple[slice, ...]) -> Volume:
     ijk_to_ras = volume.ijk_to_ras.copy()
     ijk_to_ras[:3, 3] = transform_points(ijk_to_ras, [part.start for part in box[::-1]])
-    return Volume(volume.array[box], ijk_to_ras)
+    return replace(volume, array=volume.array[box], ijk_to_ras=ijk_to_ras)
 
 
 def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, ...], float]:
@@ -107,7 +132,7 @@ def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, 
     return tuple(map(slice, low[::-1], high[::-1])), count * abs(np.linalg.det(mask.ijk_to_ras))
 
 
-def _cleaned_grid(volume: Volume, window: Window) -> Grid:
+def _cleaned_grid(volume: Volume, intensities: IntensityRange) -> Grid:
     factors = np.ones(3, int)
     while np.prod(volume.size // factors) > _MOST_VOXELS:
         factors[np.where(volume.size // (factors + 1) > 1, volume.spacing * factors, np.inf).argmin()] += 1
@@ -120,12 +145,12 @@ def _cleaned_grid(volume: Volume, window: Window) -> Grid:
         """Writes these slices' values, and returns their coverage."""
         slab = volume.array[part.start * factors[2] : part.stop * factors[2]]
         if factors.max() == 1:
-            return _clean(slab, window, values[part])
+            return _clean(slab, intensities, values[part])
         needed = (*operators[:2], _box_operator(len(slab), factors[2]))
         binning = tuple(
             matrix if factor > 1 else None for matrix, factor in zip(needed, factors, strict=True)
         )
-        real = _clean(slab, window, cleaned := np.empty(slab.shape, np.float32))
+        real = _clean(slab, intensities, cleaned := np.empty(slab.shape, np.float32))
         values[part] = apply_operators(cleaned, binning)
         return None if real is None else apply_operators(real.astype(np.float32), binning)
 
@@ -144,13 +169,13 @@ def _box_operator(length: int, factor: int) -> Array:
     return (np.arange(length) // factor == np.arange(length // factor)[:, None]) / np.float32(factor)
 
 
-def _clean(slab: Array, window: Window, values: Array) -> Array | None:
+def _clean(slab: Array, intensities: IntensityRange, values: Array) -> Array | None:
     """Writes the slab, scaled to 0..1, to `values`. Returns which voxels are data, or None if all are."""
     exact = np.float32 if slab.dtype.itemsize <= 2 or slab.dtype == np.float32 else np.float64
     with np.errstate(over="ignore"):
-        shifted = np.subtract(slab, window.low, dtype=exact, out=values if exact is np.float32 else None)
-        np.multiply(shifted, exact(1 / (window.high - window.low)), out=values)
-    real = slab > window.padding if np.isfinite(window.padding) else None
+        shifted = np.subtract(slab, intensities.low, dtype=exact, out=values if exact is np.float32 else None)
+        np.multiply(shifted, exact(1 / (intensities.high - intensities.low)), out=values)
+    real = slab > intensities.padding if np.isfinite(intensities.padding) else None
     lowest, highest = values.min(), values.max()
     if not -0.5 < lowest <= highest < 1.5:
         # Lone NaN, infinite and hot voxels take their neighbours' mean. Patches of NaN are left out.

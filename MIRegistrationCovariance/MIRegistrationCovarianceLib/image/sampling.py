@@ -9,7 +9,7 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
 from MIRegistrationCovarianceLib.image.interpolation import map_points
 from MIRegistrationCovarianceLib.image.linalg import inner
-from MIRegistrationCovarianceLib.image.prepared import Scan
+from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 
 _FLAT_SHARE = 0.25  # density where there is no edge, relative to the mean edge strength
 _RANDOM_CELLS = 16_381  # a prime, after which the cells' random numbers repeat
@@ -61,17 +61,17 @@ class Sampler:
     Each cell has its own random numbers, so a slightly different image gets nearly the same points.
     """
 
-    def __init__(self, scan: Scan, grid: Grid, seed: int) -> None:
-        self._scan, self._grid = scan, grid
+    def __init__(self, image: PreparedImage, grid: Grid, seed: int) -> None:
+        self._image, self._grid = image, grid
         strength = _edge_strength(grid)
         self._shape, strength = strength.shape, strength.ravel()
         self._random = np.random.default_rng(seed).random((4, _RANDOM_CELLS), np.float32)
         self._chances = np.resize(self._random[3], strength.size)
         self._share = np.ones(strength.size, np.float32)
-        if scan.has_gaps:
+        if image.has_gaps:
             # Several probes, as a mask may be thinner than a cell.
             cells = np.indices(self._shape, np.float32).reshape(3, -1)[::-1]
-            probes = (cells + (_SPREAD * turn + 0.5) % 1 for turn in range(8 if scan.mask else 1))
+            probes = (cells + (_SPREAD * turn + 0.5) % 1 for turn in range(8 if image.mask else 1))
             allowed = [self._allowed(map_points(grid.to_ras, at)) for at in probes]
             self._share = np.mean(allowed, axis=0, dtype=np.float32)
         self._mean = float(np.vecdot(strength, self._share) / (self._share.sum() + 1e-9))
@@ -80,7 +80,7 @@ class Sampler:
     def draw(self, count: float, flat_share: float = _FLAT_SHARE) -> Samples:
         """About `count` points, in the grid's memory order."""
         density = self._strength + np.float32(flat_share * self._mean + 1e-9)
-        if self._scan.has_gaps:
+        if self._image.has_gaps:
             density *= self._share > 0
         density *= np.float32(count / (np.vecdot(density, self._share) + 1e-20))
         counts = density + self._chances
@@ -95,10 +95,10 @@ class Sampler:
         places += np.array([i, j, k], np.float32)
         points = map_points(self._grid.to_ras, places)
         samples = Samples(points, np.float32(abs(np.linalg.det(self._grid.to_ras))) / density.take(cells))
-        return samples[self._allowed(points)] if self._scan.has_gaps else samples
+        return samples[self._allowed(points)] if self._image.has_gaps else samples
 
     def _allowed(self, points: Array) -> Array:
-        return self._scan.allows(points, self._grid, -0.5, 0.8)
+        return self._image.allows(points, self._grid, -0.5, 0.8)
 
 
 def _edge_strength(grid: Grid) -> Array:

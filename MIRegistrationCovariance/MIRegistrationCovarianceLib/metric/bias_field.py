@@ -1,4 +1,4 @@
-"""Smooth gains that take the coils' shading out of both scans, which would otherwise pull on every edge."""
+"""Smooth gains that take the coils' bias fields out of both images, where they would shift every edge."""
 
 from itertools import combinations_with_replacement
 
@@ -15,10 +15,10 @@ _PRIOR_CURVATURE = 1 / (_INDEPENDENT_POINTS * _PRIOR**2)
 _LARGEST_LOG_GAIN = 0.5
 _ROUNDS = 3
 _CURVATURE_POINTS = 4_000
-_LEVELS = 64  # of one scan's values, within which the other's pulls are centred
+_LEVELS = 64  # of one scan's values, within which the interpolated image's scores are centred
 
 
-def without_shading(objective: Objective, pose: Pose, reach: float) -> Fit:
+def with_bias_fields(objective: Objective, pose: Pose, reach: float) -> Fit:
     """The fit with the two quadratic log gains under which the joint histogram is the same everywhere.
 
     The pose moves too, by at most `reach` mm a round, so that the gains do not explain a misalignment.
@@ -37,15 +37,15 @@ def without_shading(objective: Objective, pose: Pose, reach: float) -> Fit:
 def gain_feedback(fit: Fit) -> tuple[Array, Array, Array]:
     """How the gains pass a disturbance on to the score, as they follow it by one Newton step.
 
-    If the points' slopes by the anchor's and the other's value change by u and v, and the score by g, it ends
+    If the slopes by the sampled and interpolated values change by u and v, and the score by g, it ends
     changed by F (g + A u + B v). This returns F, (dof, dof), then A and B, (dof, n).
     """
     terms = _quadratics(fit.objective.samples.points)
     curvature, count = _curvature(fit, terms), 2 * len(terms)
     passed = -curvature[count:, :count] @ np.linalg.inv(curvature)[:count]
     factor = np.eye(fit.objective.dof) + passed[:, count:]
-    of_anchor, of_other = np.hsplit(np.linalg.solve(factor, passed[:, :count]), 2)
-    return factor, times(of_anchor, terms) * fit.objective.values, times(of_other, terms) * fit.values
+    of_sampled, of_interpolated = np.hsplit(np.linalg.solve(factor, passed[:, :count]), 2)
+    return factor, times(of_sampled, terms) * fit.objective.values, times(of_interpolated, terms) * fit.values
 
 
 def _quadratics(points: Array) -> Array:
@@ -61,16 +61,18 @@ def _quadratics(points: Array) -> Array:
 def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
     """The change of the log gains, then the pose's step."""
     slopes, weights = fit.histogram.slopes, fit.objective.samples.weights
-    anchor, other = fit.objective.values, fit.values
+    sampled, interpolated = fit.objective.values, fit.values
 
     def centred(scores: Array, given: Array) -> Array:
-        # Where each tissue lies must not pass for shading.
-        levels, pulls = (given * (_LEVELS - 1)).astype(np.intp), weights * scores
-        totals, shares = sums_at(levels, np.array([pulls, weights]), _LEVELS)
-        return pulls - weights * (totals / (shares + np.float32(1e-30))).take(levels, mode="wrap")
+        # Where each tissue lies must not pass for a bias field.
+        levels, weighted = (given * (_LEVELS - 1)).astype(np.intp), weights * scores
+        totals, shares = sums_at(levels, np.array([weighted, weights]), _LEVELS)
+        return weighted - weights * (totals / (shares + np.float32(1e-30))).take(levels, mode="wrap")
 
-    pulls = np.array([centred(anchor * slopes(1, 0), other), centred(other * slopes(0, 1), anchor)])
-    score = np.concatenate([inner(pulls, terms).ravel(), fit.score])
+    weighted = np.array(
+        [centred(sampled * slopes(1, 0), interpolated), centred(interpolated * slopes(0, 1), sampled)]
+    )
+    score = np.concatenate([inner(weighted, terms).ravel(), fit.score])
     score[: logs.size] -= _PRIOR_CURVATURE * logs.ravel()
     return np.linalg.solve(_curvature(fit, terms), score)
 
@@ -82,15 +84,18 @@ def _curvature(fit: Fit, terms: Array) -> Array:
         terms[:, some].copy(),
         fit.objective.samples.weights[some] / fit.objective.samples.weights[some].sum(),
     )
-    of_anchor = terms * fit.objective.values[some].copy()
-    of_other = np.vstack([terms * fit.values[some].copy(), fit.along_steps(fit.gradients, some)])
+    of_sampled = terms * fit.objective.values[some].copy()
+    of_interpolated = np.vstack([terms * fit.values[some].copy(), fit.along_steps(fit.gradients, some)])
     first, mixed, second = (
         -weights * fit.histogram.table(*orders).take(fit.histogram.places[some])
         for orders in ((2, 0), (1, 1), (0, 2))
     )
-    across = inner(of_anchor * mixed, of_other)
+    across = inner(of_sampled * mixed, of_interpolated)
     curvature = np.block(
-        [[inner(of_anchor * first, of_anchor), across], [across.T, inner(of_other * second, of_other)]]
+        [
+            [inner(of_sampled * first, of_sampled), across],
+            [across.T, inner(of_interpolated * second, of_interpolated)],
+        ]
     )
     scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
     values, axes = np.linalg.eigh(curvature / scale / scale[:, None])

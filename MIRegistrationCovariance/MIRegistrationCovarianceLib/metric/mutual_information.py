@@ -1,4 +1,4 @@
-"""Mutual information at one resolution, over points that stay put in the anchor, with its gradient."""
+"""Mutual information at one resolution, over points that stay put in the sampled image, with its gradient."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.interpolation import map_points, trilinear
 from MIRegistrationCovarianceLib.image.linalg import inner, times
 from MIRegistrationCovarianceLib.image.sampling import Samples
-from MIRegistrationCovarianceLib.metric.parzen_histogram import Histogram, Windows
+from MIRegistrationCovarianceLib.metric.parzen_histogram import Histogram, ParzenKernels
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 _BLOCK = 10_000  # points whose temporaries fit the cache
@@ -30,14 +30,14 @@ def read(grid: Grid, to_grid_space: Array, points: Array) -> tuple[Array, Array]
 class Objective:
     """The set of points is held while the pose moves, so the overlap's edge causes no jumps."""
 
-    anchor: Grid
-    other: Grid
+    sampled: Grid
+    interpolated: Grid
     samples: Samples
     dof: int
-    windows: tuple[Windows, Windows]
-    values: Array  # the anchor's, with its gains applied
+    kernels: tuple[ParzenKernels, ParzenKernels]
+    values: Array  # the sampled image's, with its gains applied
     gradients: Array
-    gains: Array | None = None  # (2, n): factors on the anchor's and the other's values
+    gains: Array | None = None  # (2, n): factors on the sampled image's and the interpolated image's values
 
     @classmethod
     def of(
@@ -49,11 +49,13 @@ class Objective:
         bins: int,
         noises: tuple[float, float] = (0, 0),
     ) -> "Objective":
-        anchor, other = grids
-        values, gradients = read(anchor, np.eye(4), samples.points)
-        others = read(other, pose.anchor_to_other, samples.points[:, :: 1 + len(samples) // 4_000])[0]
-        windows = Windows.of(values, bins, noises[0]), Windows.of(others, bins, noises[1])
-        return cls(anchor, other, samples, dof, windows, values, gradients)
+        sampled, interpolated = grids
+        values, gradients = read(sampled, np.eye(4), samples.points)
+        others = read(
+            interpolated, pose.sampled_to_interpolated, samples.points[:, :: 1 + len(samples) // 4_000]
+        )[0]
+        kernels = ParzenKernels.of(values, bins, noises[0]), ParzenKernels.of(others, bins, noises[1])
+        return cls(sampled, interpolated, samples, dof, kernels, values, gradients)
 
     def with_gains(self, gains: Array) -> "Objective":
         values, gradients = _amplified(self.values, self.gradients, gains[0])
@@ -61,10 +63,10 @@ class Objective:
 
     @cached_property
     def _rows(self) -> Array:
-        return np.rint(self.windows[0].to_cells(self.values)) * self.windows[1].cells
+        return np.rint(self.kernels[0].to_cells(self.values)) * self.kernels[1].cells
 
     def at(self, pose: Pose) -> "Fit":
-        values, gradients = read(self.other, pose.anchor_to_other, self.samples.points)
+        values, gradients = read(self.interpolated, pose.sampled_to_interpolated, self.samples.points)
         if self.gains is not None:
             values, gradients = _amplified(values, gradients, self.gains[1])
         return Fit(
@@ -72,7 +74,7 @@ class Objective:
             pose,
             values,
             gradients,
-            Histogram.of(self._rows, values, self.samples.weights, self.windows),
+            Histogram.of(self._rows, values, self.samples.weights, self.kernels),
         )
 
 
@@ -83,7 +85,7 @@ def _amplified(values: Array, gradients: Array, gains: Array) -> tuple[Array, Ar
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The objective at one pose. `values` and `gradients` are the other image's."""
+    """The objective at one pose. `values` and `gradients` are the interpolated image's."""
 
     objective: Objective
     pose: Pose
@@ -97,30 +99,31 @@ class Fit:
 
     @cached_property
     def derivatives(self) -> Array:
-        """(dof, 3, 4): how each step moves a homogeneous point through the other's voxels."""
-        return (self.objective.other.from_ras @ self.pose.derivatives(self.objective.dof))[:, :3]
+        """(dof, 3, 4): how each step moves a homogeneous point through the interpolated image's voxels."""
+        return (self.objective.interpolated.from_ras @ self.pose.derivatives(self.objective.dof))[:, :3]
 
     @cached_property
-    def forces(self) -> Array:
-        """(3, n): each point's pull on the information, per voxel of the other."""
+    def score_terms(self) -> Array:
+        """(3, n): each point's pull on the information, per voxel of the interpolated image."""
         return self.gradients * (self.histogram.slopes() * self.objective.samples.weights)
 
     @cached_property
     def score(self) -> Array:
         """The gradient of the information by the steps."""
         return (
-            self.derivatives.reshape(-1, 12) @ inner(self.forces, self.objective.samples.homogeneous).ravel()
+            self.derivatives.reshape(-1, 12)
+            @ inner(self.score_terms, self.objective.samples.homogeneous).ravel()
         )
 
     @cached_property
-    def metric(self) -> Array:
+    def step_metric(self) -> Array:
         """The matrix whose quadratic form is a step's mean squared displacement, mm²."""
         fields = self.pose.derivatives(self.objective.dof)[:, :3]
         return (fields @ self.objective.samples.moments).reshape(-1, 12) @ fields.reshape(-1, 12).T
 
     def length(self, step: Array) -> float:
         """A step's RMS displacement, mm."""
-        return float(np.sqrt(step @ self.metric @ step))
+        return float(np.sqrt(step @ self.step_metric @ step))
 
     def along_steps(self, vectors: Array, some: slice = slice(None)) -> Array:
         """(dof, n): the product of (3, n) per-voxel vectors with each point's motion under each step."""
@@ -136,15 +139,15 @@ class Fit:
 
     @cached_property
     def changes(self) -> Array:
-        """(dof, n): how each step changes the other's values."""
+        """(dof, n): how each step changes the interpolated image's values."""
         return self.along_steps(self.gradients)
 
     @cached_property
-    def anchor_changes(self) -> Array:
-        """(dof, n): how the anchor's values would change if it were read where each step leads."""
-        to_other = self.objective.other.from_ras @ self.pose.anchor_to_other
-        to_anchor = self.objective.anchor.from_ras @ np.linalg.inv(to_other)
-        return self.along_steps(times(to_anchor[:3, :3].T, self.objective.gradients))
+    def sampled_changes(self) -> Array:
+        """(dof, n): how the sampled image's values would change if it were read where each step leads."""
+        to_interpolated = self.objective.interpolated.from_ras @ self.pose.sampled_to_interpolated
+        to_sampled = self.objective.sampled.from_ras @ np.linalg.inv(to_interpolated)
+        return self.along_steps(times(to_sampled[:3, :3].T, self.objective.gradients))
 
     @cached_property
     def scatter(self) -> Array:
@@ -153,10 +156,10 @@ class Fit:
         return inner(scores, scores)
 
     @cached_property
-    def gradients_in_anchor_space(self) -> tuple[Array, Array]:
+    def gradients_in_sampled_space(self) -> tuple[Array, Array]:
         """Both images' (3, n) gradients per mm."""
-        to_anchor, to_other = self.objective.anchor.from_ras, self.objective.other.from_ras
+        to_sampled, to_interpolated = self.objective.sampled.from_ras, self.objective.interpolated.from_ras
         return (
-            times(to_anchor[:3, :3].T, self.objective.gradients),
-            times((to_other @ self.pose.anchor_to_other)[:3, :3].T, self.gradients),
+            times(to_sampled[:3, :3].T, self.objective.gradients),
+            times((to_interpolated @ self.pose.sampled_to_interpolated)[:3, :3].T, self.gradients),
         )

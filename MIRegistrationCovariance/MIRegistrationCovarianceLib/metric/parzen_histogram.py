@@ -14,13 +14,13 @@ _FLOOR = 1e-3  # keeps a lone sample in an empty corner from pulling hard
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
+class ParzenKernels:
     """Parzen windows. Values in 0..1 are counted on a fine, even scale of cells, then pooled into bins."""
 
     shares: Array  # (bins, cells): of each cell in each bin
 
     @classmethod
-    def of(cls, values: Array, bins: int, noise: float) -> "Windows":
+    def of(cls, values: Array, bins: int, noise: float) -> "ParzenKernels":
         """Common values get narrow bins, down to the noise."""
         cells = min(3 * bins + 8, 128)
         counts = np.bincount((values * np.float32(cells - 1) + 0.5).astype(np.intp), minlength=cells)
@@ -70,9 +70,9 @@ def _differencing(cells: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Rows are the anchor's values and columns the other image's."""
+    """Rows are the sampled image's values and columns the interpolated image's."""
 
-    windows: tuple[Windows, Windows]
+    kernels: tuple[ParzenKernels, ParzenKernels]
     joint: Array  # probabilities of the bins, with a floor
     ratios: Array  # log p(a, b) / p(a) p(b) of the bins
     information: float  # mutual, nats
@@ -80,61 +80,69 @@ class Histogram:
     _slopes: dict[tuple[int, int], Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Array, values: Array, weights: Array, windows: tuple[Windows, Windows]) -> "Histogram":
-        """`rows` are the anchor's whole cell numbers times the number of cells, and `weights` sum to one."""
-        anchor, other = windows
-        upper = other.to_cells(values)
+    def of(
+        cls, rows: Array, values: Array, weights: Array, kernels: tuple[ParzenKernels, ParzenKernels]
+    ) -> "Histogram":
+        """`rows` are the sampled values' cell numbers times the number of cells. `weights` sum to one."""
+        sampled, interpolated = kernels
+        upper = interpolated.to_cells(values)
         lower = np.floor(upper)
         places = (rows + lower).astype(np.intp)
         upper -= lower
         upper *= weights
-        counts, uppers = np.zeros((2, other.cells**2), np.float32)
+        counts, uppers = np.zeros((2, interpolated.cells**2), np.float32)
         np.add.at(counts, places, weights)
         np.add.at(uppers, places, upper)
         counts -= uppers
         counts[1:] += uppers[:-1]
-        joint = times(other.shares, times(anchor.shares, counts.reshape(other.cells, -1)).T).T.astype(float)
+        joint = times(
+            interpolated.shares, times(sampled.shares, counts.reshape(interpolated.cells, -1)).T
+        ).T.astype(float)
         independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0) + 1e-30
         mixed = joint + _FLOOR * independent
         ratios = np.log(mixed / independent)
-        return cls(windows, mixed, ratios.astype(np.float32), float(np.vdot(mixed, ratios)), places)
+        return cls(kernels, mixed, ratios.astype(np.float32), float(np.vdot(mixed, ratios)), places)
 
-    def table(self, by_anchor: int, by_other: int) -> Array:
+    def table(self, by_sampled: int, by_interpolated: int) -> Array:
         """(cells, cells): a derivative of the pointwise information, by values in 0..1."""
-        anchor, other = self.windows
-        rows = anchor.derivative(anchor.shares, by_anchor)
-        columns = other.derivative(other.rises, by_other - 1) if by_other else other.shares
+        sampled, interpolated = self.kernels
+        rows = sampled.derivative(sampled.shares, by_sampled)
+        columns = (
+            interpolated.derivative(interpolated.rises, by_interpolated - 1)
+            if by_interpolated
+            else interpolated.shares
+        )
         return times(rows.T, times(self.ratios, columns))
 
-    def slopes(self, by_anchor: int = 0, by_other: int = 1) -> Array:
+    def slopes(self, by_sampled: int = 0, by_interpolated: int = 1) -> Array:
         """`table` at each sample."""
-        if (orders := (by_anchor, by_other)) not in self._slopes:
+        if (orders := (by_sampled, by_interpolated)) not in self._slopes:
             self._slopes[orders] = self.table(*orders).take(self.places, mode="wrap")
         return self._slopes[orders]
 
-    def yielding(self, anchor_changes: Array, other_changes: Array) -> Array:
+    def adaptation_curvature(self, sampled_changes: Array, interpolated_changes: Array) -> Array:
         """(m, m): the curvature lost as the histogram follows (m, n) weighted changes of either's values."""
-        anchor, other = self.windows
-        first = self._pooled(anchor_changes, -anchor.derivative(anchor.shares, 1), other.shares)
-        second = self._pooled(other_changes, anchor.shares, other.rises)
+        sampled, interpolated = self.kernels
+        first = self._pooled(sampled_changes, -sampled.derivative(sampled.shares, 1), interpolated.shares)
+        second = self._pooled(interpolated_changes, sampled.shares, interpolated.rises)
         lost = np.tensordot(first / self.joint, second, ((1, 2), (1, 2)))
         return (lost + lost.T) / 2
 
-    def responses(self, other_changes: Array) -> tuple[Array, Array]:
-        """(m, n) each: how the slopes by either value follow (m, n) weighted changes of the other's."""
-        anchor, other = self.windows
-        shifts = self._pooled(other_changes, anchor.shares, other.rises)
+    def responses(self, interpolated_changes: Array) -> tuple[Array, Array]:
+        """(m, n) each: how the slopes by either value follow weighted changes of the interpolated one."""
+        sampled, interpolated = self.kernels
+        shifts = self._pooled(interpolated_changes, sampled.shares, interpolated.rises)
         ratios = shifts / self.joint - shifts.sum(axis=1, keepdims=True) / self.joint.sum(axis=0)
-        by_anchor, by_other = (
+        by_sampled, by_interpolated = (
             np.array(
                 [times(rows.T, times(table, columns)).take(self.places, mode="wrap") for table in ratios]
             )
             for rows, columns in (
-                (anchor.derivative(anchor.shares, 1), other.shares),
-                (anchor.shares, other.rises),
+                (sampled.derivative(sampled.shares, 1), interpolated.shares),
+                (sampled.shares, interpolated.rises),
             )
         )
-        return by_anchor, by_other
+        return by_sampled, by_interpolated
 
     def _pooled(self, weights: Array, rows: Array, columns: Array) -> Array:
         """(m, bins, bins) histograms of the samples under (m, n) weights."""

@@ -21,7 +21,7 @@ def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterato
     curvature, scatter = _outer_products(fit)
     whitening = np.linalg.inv(scatter)
     # On flat ground the updates would drive the curvature to nothing.
-    least = 1e-6 * np.trace(np.linalg.solve(fit.metric, curvature)) * fit.metric
+    least = 1e-6 * np.trace(np.linalg.solve(fit.step_metric, curvature)) * fit.step_metric
     trusted, length_of = reach, fit.length  # the metric barely changes on the way
     for _ in range(most_steps):
         if fit.score @ whitening @ fit.score < precision**2 or trusted < 1e-4 * reach:
@@ -48,15 +48,17 @@ def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterato
 def curvature_of(fit: Fit) -> Array:
     """Minus the Hessian of the information, without the ripples that the choice of points adds."""
     weights = fit.objective.samples.weights
-    return _held_curvature(fit) - fit.histogram.yielding(fit.anchor_changes * weights, fit.changes * weights)
+    return _held_curvature(fit) - fit.histogram.adaptation_curvature(
+        fit.sampled_changes * weights, fit.changes * weights
+    )
 
 
 def probed_curvature(fit: Fit, scatter: Array) -> Array:
     """Minus the Hessian by central differences of the score, over the range of a covariance of the steps."""
-    variances, axes = eigh(scatter, np.linalg.inv(fit.metric))
-    blur = np.sqrt(fit.objective.anchor.resolution.mean())
+    variances, axes = eigh(scatter, np.linalg.inv(fit.step_metric))
+    blur = np.sqrt(fit.objective.sampled.resolution.mean())
     lengths = np.clip(_PROBED_DEVIATIONS * np.sqrt(variances.clip(0)), 0.02 * blur, 0.5 * blur)
-    steps = np.linalg.solve(fit.metric, axes * lengths).T
+    steps = np.linalg.solve(fit.step_metric, axes * lengths).T
     ahead, behind = (
         np.array([fit.objective.at(fit.pose.stepped(step)).score for step in side])
         for side in (steps, -steps)
@@ -68,7 +70,7 @@ def probed_curvature(fit: Fit, scatter: Array) -> Array:
 def _held_curvature(fit: Fit) -> Array:
     """If the histogram held still. The two scans' noises are independent, so they cancel in this product."""
     cross = inner(
-        fit.anchor_changes * (fit.histogram.slopes(1, 1) * fit.objective.samples.weights), fit.changes
+        fit.sampled_changes * (fit.histogram.slopes(1, 1) * fit.objective.samples.weights), fit.changes
     )
     return (cross + cross.T) / 2
 
@@ -77,7 +79,7 @@ def _outer_products(fit: Fit) -> tuple[Array, Array]:
     """The expected curvature and the score's sampling covariance, both made safe to invert."""
     slopes, weights = fit.histogram.slopes, fit.objective.samples.weights
     outer, scatter = (
-        product + (1e-4 * np.trace(np.linalg.solve(fit.metric, product)) + 1e-20) * fit.metric
+        product + (1e-4 * np.trace(np.linalg.solve(fit.step_metric, product)) + 1e-20) * fit.step_metric
         for product in (inner(fit.changes * (np.square(slopes()) * weights), fit.changes), fit.scatter)
     )
     shares, directions = eigh(_held_curvature(fit), outer)

@@ -25,14 +25,16 @@ def quiet_resolution(grid: Grid, noise: float, gradients: Array) -> float:
     return float(np.interp(-_NOISE_SHARE * np.square(gradients).sum(axis=0).mean(), -of_noise, resolutions))
 
 
-def grid_locks(grids: tuple[Grid, Grid], anchor_to_other: Array, points: Array) -> tuple[Array, Array]:
+def grid_locks(
+    grids: tuple[Grid, Grid], sampled_to_interpolated: Array, points: Array
+) -> tuple[Array, Array]:
     """For each axis of each grid, 0..1: how far its voxels keep step with an axis of the other.
 
     Interpolation errors are then alike all over the volume, and draw the grids into line.
     """
     first, second = (
         _phasors(map_points(grid.from_ras @ matrix, points))
-        for grid, matrix in zip(grids, (np.eye(4), anchor_to_other), strict=True)
+        for grid, matrix in zip(grids, (np.eye(4), sampled_to_interpolated), strict=True)
     )
     together = np.vecdot(first[:, None], np.array([second, second.conj()])[:, None])
     coherence = np.abs(together).max(axis=0) / points.shape[1]

@@ -6,8 +6,9 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.interpolation import map_points
-from MIRegistrationCovarianceLib.image.prepared import Scan
+from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.metric.mutual_information import read
+from MIRegistrationCovarianceLib.transform.parameters import FITTED
 
 _BINS = 10
 _BLOCK = 40_000  # pose-point pairs whose temporaries fit the cache
@@ -30,20 +31,20 @@ def _binned(values: Array, typical: Array) -> Array:
 
 
 class Lookup:
-    """The other scan as a table of bins, with one more bin for what lies outside it."""
+    """The interpolated image as a table of bins, with one more bin for what lies outside it."""
 
-    def __init__(self, scan: Scan, grid: Grid, typical_points: Array) -> None:
+    def __init__(self, image: PreparedImage, grid: Grid, typical_points: Array) -> None:
         table = _binned(grid.values, read(grid, np.eye(4), typical_points)[0])
-        if scan.has_gaps:
+        if image.has_gaps:
             voxels = np.indices(table.shape, np.float32).reshape(3, -1)[::-1]
-            table.reshape(-1)[~scan.allows(map_points(grid.to_ras, voxels), grid, -0.5, 0.7)] = _BINS
+            table.reshape(-1)[~image.allows(map_points(grid.to_ras, voxels), grid, -0.5, 0.7)] = _BINS
         self._table = np.pad(table, 1, constant_values=_BINS)
         self._from_ras = grid.from_ras[:3].copy()
         self._from_ras[:, 3] += 1.5  # past the border, and so that flooring rounds
         self._strides = np.array(self._table.strides[::-1], np.float32)
 
     def matrices(self, poses: Array) -> Array:
-        """(3, poses, 4): from the anchor's space to the table's indices."""
+        """(3, poses, 4): from the sampled image's space to the table's indices."""
         return (self._from_ras @ poses).astype(np.float32).transpose(1, 0, 2)
 
     def bins(self, matrices: Array, homogeneous: Array) -> Array:
@@ -55,29 +56,32 @@ class Lookup:
         return self._table.take(places, mode="wrap").reshape(matrices.shape[1], -1)
 
 
-class Swarm:
-    """The slope is taken in the anchor, where it is known beforehand, so a step costs one look-up a point."""
+class CoarseAscent:
+    """Slopes are taken in the sampled image, where they are known, so a step costs one look-up a point."""
 
-    def __init__(self, anchor: Grid, points: Array, lookup: Lookup) -> None:
+    def __init__(self, sampled: Grid, points: Array, lookup: Lookup, dof: int) -> None:
         self._lookup = lookup
         self._centre = points.mean(axis=1, dtype=float)
         self._homogeneous = np.vstack([points, np.ones(points.shape[1], np.float32)])
-        values, gradients = read(anchor, np.eye(4), points)
+        values, gradients = read(sampled, np.eye(4), points)
         count = max(_BLOCK // len(values), 1)
         self._offsets = (
             _binned(values, values).astype(np.int32) * (_BINS + 1) * count
             + np.arange(count, dtype=np.int32)[:, None]
         )
-        gradients, arms = gradients.T @ anchor.from_ras[:3, :3], points.T - self._centre
+        gradients, arms = gradients.T @ sampled.from_ras[:3, :3], points.T - self._centre
         self._jacobian = np.hstack([gradients, np.cross(arms, gradients)]).astype(np.float32)
         inertia = np.trace(spread := arms.T @ arms / len(arms)) * np.eye(3) - spread
         self._metric = np.block([[np.eye(3), np.zeros((3, 3))], [np.zeros((3, 3)), inertia]])
         curvature = self._jacobian.T @ self._jacobian
         damping = 0.02 * np.trace(np.linalg.solve(self._metric, curvature)) + 1e-20
-        self._preconditioner = np.linalg.inv(curvature + damping * self._metric)
+        # A turn about the anterior axis is one in both images, so the sampled image's axes serve.
+        fitted = np.ix_(*[FITTED[min(dof, 6)]] * 2)
+        self._preconditioner = np.zeros((6, 6))
+        self._preconditioner[fitted] = np.linalg.inv((curvature + damping * self._metric)[fitted])
 
     def climb(self, poses: Array, stride: float, steps: int) -> tuple[Array, Array]:
-        """`anchor_to_other` matrices moved uphill, and their merits. Strides (mm) shrink on turning back."""
+        """Poses moved uphill, and their scores. Strides (mm) shrink on turning back."""
         strides, previous = np.full(len(poses), stride), np.zeros((len(poses), 6))
         for _ in range(steps):
             directions = self._evaluate(poses)[1] @ self._preconditioner
@@ -92,26 +96,26 @@ class Swarm:
             poses, previous = poses @ change, directions
         return poses, self._evaluate(poses, False)[0]
 
-    def _evaluate(self, poses: Array, with_scores: bool = True) -> tuple[Array, Array]:
+    def _evaluate(self, poses: Array, with_gradients: bool = True) -> tuple[Array, Array]:
         matrices, count = self._lookup.matrices(poses), len(self._offsets)
-        merits, scores = np.empty(len(poses)), np.empty((len(poses), 6))
+        scores, gradients = np.empty(len(poses)), np.empty((len(poses), 6))
         for start in range(0, len(poses), count):
             part = slice(start, start + count)
             bins = self._lookup.bins(matrices[:, part], self._homogeneous)
             places = (self._offsets[: len(bins)] + bins * np.int32(count)).astype(np.intp)
             counts = np.zeros((_BINS, count * (_BINS + 1)), np.float32)
             np.add.at(counts.ravel(), places.ravel(), np.float32(1))
-            merits[part], slopes = self._read_histograms(counts, len(bins))
-            if with_scores:
-                scores[part] = slopes.take(places, mode="wrap") @ self._jacobian
-        return merits, scores
+            scores[part], slopes = self._read_histograms(counts, len(bins))
+            if with_gradients:
+                gradients[part] = slopes.take(places, mode="wrap") @ self._jacobian
+        return scores, gradients
 
     def _read_histograms(self, counts: Array, used: int) -> tuple[Array, Array]:
-        """Merits, and each cell's slope along the anchor's bins. Axes are anchor's bin, other's bin, pose."""
+        """Scores, and each cell's slope along the sampled bins. Axes: sampled bin, interpolated bin, pose."""
         joint = _POOLING @ (_WINDOW.T @ counts).reshape(_BINS, _BINS + 1, -1) + np.float32(0.02)
         rows, columns = joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
         inside = columns.sum(axis=0)
         ratios = np.log(joint / (rows * (columns / inside)))
         information = ((joint * ratios).reshape(_BINS**2, -1).sum(axis=0) - 8) / inside
-        merits = information * (inside / self._homogeneous.shape[1]) ** _OVERLAP_POWER
-        return merits[:used], _SLOPES @ (_POOLING.T @ ratios).reshape(_BINS, -1)
+        scores = information * (inside / self._homogeneous.shape[1]) ** _OVERLAP_POWER
+        return scores[:used], _SLOPES @ (_POOLING.T @ ratios).reshape(_BINS, -1)

@@ -7,109 +7,128 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.rigid import nearest_orthonormal, transform_points
 from MIRegistrationCovarianceLib.image.linalg import times
-from MIRegistrationCovarianceLib.image.prepared import Scan
+from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.image.sampling import Sampler
-from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
-from MIRegistrationCovarianceLib.search.coarse_ascent import Lookup, Swarm
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.search.coarse_ascent import CoarseAscent, Lookup
+from MIRegistrationCovarianceLib.transform.parameters import nearest_allowed_rotation
 
 # Points, stride in coarse blurs, steps, and the share of the poses that go on.
 _ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
 _QUARTER_TURNS = Rotation.create_group("O").as_matrix()
 _MOST_COMPARED = 3_000
-_MIRROR_SHARE = 0.88  # of the pose's own merit
+_MIRROR_SHARE = 0.88  # of the pose's own score
 
 
 class Search:
-    """Poses here are `anchor_to_other` matrices. Each search returns its best ones and their merits."""
+    """Poses are `sampled_to_interpolated` matrices. Each search returns its best ones and their scores."""
 
-    def __init__(self, pair: Pair, start: Array, flat_share: float, *, sharp: bool = False) -> None:
+    def __init__(
+        self, pyramid: Pyramid, start: Array, dof: int, flat_share: float, *, sharp: bool = False
+    ) -> None:
         """`flat_share` is how densely points fall where there is no edge; see `Sampler.draw`.
 
-        `sharp` compares the scans at the middle level, not the coarse one.
+        `sharp` compares the images at the middle level, not the coarse one.
         """
-        self._pair, self._rng, self._start = pair, np.random.default_rng(pair.seed), start[:3, :3]
-        self._points = self._rng.permutation(pair.sampler.draw(2_000, flat_share).points, axis=1)
-        self._other_points = Sampler(pair.scans[1], pair.coarse[1], pair.seed).draw(2_000, 0.1).points
-        if not self._other_points.size:  # its mask is thinner than the coarse cells
-            self._other_points = (pair.coarse[1].to_ras[:3] @ np.append(pair.coarse[1].size / 2, 1))[:, None]
-        anchor, table = (
-            pair.middle
-            if sharp
-            else (pair.coarse[0], pair.middle[1].smoothed(pair.coarse_blur**2, thin=False))
+        self._pyramid, self._rng, self._start = pyramid, np.random.default_rng(pyramid.seed), start[:3, :3]
+        self._dof = dof
+        self._points = self._rng.permutation(pyramid.sampler.draw(2_000, flat_share).points, axis=1)
+        self._interpolated_points = (
+            Sampler(pyramid.images[1], pyramid.coarse[1], pyramid.seed).draw(2_000, 0.1).points
         )
-        lookup = Lookup(pair.scans[1], table, self._other_points)
-        self._swarms = [Swarm(anchor, self._points[:, :count].copy(), lookup) for count, *_ in _ROUNDS]
+        if not self._interpolated_points.size:  # its mask is thinner than the coarse cells
+            self._interpolated_points = (
+                pyramid.coarse[1].to_ras[:3] @ np.append(pyramid.coarse[1].size / 2, 1)
+            )[:, None]
+        sampled, table = (
+            pyramid.middle
+            if sharp
+            else (pyramid.coarse[0], pyramid.middle[1].smoothed(pyramid.coarse_blur**2, thin=False))
+        )
+        lookup = Lookup(pyramid.images[1], table, self._interpolated_points)
+        self._climbers = [
+            CoarseAscent(sampled, self._points[:, :count].copy(), lookup, dof) for count, *_ in _ROUNDS
+        ]
         # Scans are planned along the patient's axes, so their grids hint at the turn even if a header lies.
-        anchor_axes, other_axes = map(_planned_axes, pair.scans)
+        sampled_axes, interpolated_axes = map(_planned_axes, pyramid.images)
         self._likely = np.concatenate(
-            [self._start @ _QUARTER_TURNS, other_axes @ _QUARTER_TURNS @ anchor_axes.T]
+            [self._start @ _QUARTER_TURNS, interpolated_axes @ _QUARTER_TURNS @ sampled_axes.T]
         )
 
     def centred(self, progress: Progress) -> tuple[Array, Array]:
-        """From every orientation, with the two scans' centres together."""
+        """From every orientation, with the two images' centres together."""
         turns = np.concatenate([self._likely, self._start @ _even_rotations(360)])
-        poses = self._placed(turns, self._other_points.mean(axis=1))
+        poses = self._placed(turns, self._interpolated_points.mean(axis=1))
         # What stands out differs between modalities, so the fields of view are centred too.
-        anchor, other = (transform_points(grid.to_ras, (grid.size - 1) / 2) for grid in self._pair.coarse)
-        in_view = self._placed(self._likely, other + self._likely @ (self._points.mean(axis=1) - anchor))
+        sampled, interpolated = (
+            transform_points(grid.to_ras, (grid.size - 1) / 2) for grid in self._pyramid.coarse
+        )
+        in_view = self._placed(
+            self._likely, interpolated + self._likely @ (self._points.mean(axis=1) - sampled)
+        )
         return self._thin(np.concatenate([poses, in_view]), progress)
 
     def around(self, pose: Array) -> tuple[Array, Array]:
         """From slides and quarter turns of a good pose: look-alikes in repeating or symmetric anatomy."""
-        axes, turn = _proper_axes(self._pair.coarse[0].to_ras), pose[:3, :3]
-        slides = np.kron([[-6], [-4], [-2.5], [2.5], [4], [6]], (turn @ axes).T) * self._pair.coarse_blur
+        axes, turn = _proper_axes(self._pyramid.coarse[0].to_ras), pose[:3, :3]
+        slides = np.kron([[-6], [-4], [-2.5], [2.5], [4], [6]], (turn @ axes).T) * self._pyramid.coarse_blur
         turns = np.concatenate([turn @ axes @ _QUARTER_TURNS @ axes.T, np.tile(turn, (len(slides), 1, 1))])
         offsets = np.concatenate([np.zeros((len(_QUARTER_TURNS), 3)), slides])
         poses = self._placed(turns, transform_points(pose, self._points.mean(axis=1)) + offsets)
-        poses, merits = self._swarms[1].climb(poses, 1.2 * self._pair.coarse_blur, 9)
-        kept = self._best_distinct(poses, merits, len(poses), 1.5 * self._pair.coarse_blur)
-        return poses[kept], merits[kept]
+        poses, scores = self._climbers[1].climb(poses, 1.2 * self._pyramid.coarse_blur, 9)
+        kept = self._best_distinct(poses, scores, len(poses), 1.5 * self._pyramid.coarse_blur)
+        return poses[kept], scores[kept]
 
     def mirrored(self, pose: Array) -> Array | None:
         """The best mirror image of a good pose, if it fits about as well or better."""
-        swarm, blur = self._swarms[1], self._pair.coarse_blur
-        of_anchor, of_other = (
+        climber, blur = self._climbers[1], self._pyramid.coarse_blur
+        of_sampled, of_interpolated = (
             _reflections(grid.to_ras, points)
-            for grid, points in zip(self._pair.coarse, (self._points, self._other_points), strict=True)
+            for grid, points in zip(
+                self._pyramid.coarse, (self._points, self._interpolated_points), strict=True
+            )
         )
-        poses, merits = swarm.climb(np.concatenate([pose @ of_anchor, of_other @ pose]), blur, 6)
-        poses, merits = self._swarms[2].climb(np.array([pose, poses[merits.argmax()]]), blur / 3, 3)
-        return poses[1] if merits[1] > _MIRROR_SHARE * merits[0] else None
+        poses, scores = climber.climb(np.concatenate([pose @ of_sampled, of_interpolated @ pose]), blur, 6)
+        poses, scores = self._climbers[2].climb(np.array([pose, poses[scores.argmax()]]), blur / 3, 3)
+        return poses[1] if scores[1] > _MIRROR_SHARE * scores[0] else None
 
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
-        middle, axes = self._other_points.mean(axis=1), _proper_axes(self._pair.coarse[1].to_ras)
+        middle, axes = self._interpolated_points.mean(axis=1), _proper_axes(self._pyramid.coarse[1].to_ras)
         any_turn = Rotation.from_quat(self._rng.standard_normal(4)).as_matrix() @ _even_rotations(count)
         likely = np.concatenate([self._likely, np.tile(self._start, (8, 1, 1))])
         turns = np.concatenate([any_turn, np.tile(likely, (count // (2 * len(likely)), 1, 1))])
-        # Each start lays a random point of the other on a point between the anchor's centre and its edge.
+        # Each start lays a random point of one image on a point between the other's centre and its edge.
         arms = self._rng.choice(self._points.T, len(turns)) - self._points.mean(axis=1)
         arms = (turns @ arms[:, :, None])[:, :, 0] * self._rng.random((len(turns), 1))
-        offsets = (self._rng.choice(self._other_points.T, len(turns)) - middle - arms) @ axes
+        offsets = (self._rng.choice(self._interpolated_points.T, len(turns)) - middle - arms) @ axes
         # Scans that overlap in part are mostly still centred along one or two of their axes.
         offsets *= self._rng.random(offsets.shape) < 0.6
-        slides = np.kron([[-2], [-1], [1], [2]], np.diag((axes.T @ self._other_points).std(axis=1)))
+        slides = np.kron([[-2], [-1], [1], [2]], np.diag((axes.T @ self._interpolated_points).std(axis=1)))
         turns = np.concatenate([turns, np.repeat(self._likely, len(slides), axis=0)])
         offsets = np.concatenate([offsets, np.tile(slides, (len(self._likely), 1))])
         return self._thin(self._placed(turns, middle + offsets @ axes.T), progress)
 
     def _placed(self, rotations: Array, centres: Array) -> Array:
+        rotations = nearest_allowed_rotation(rotations, self._dof)
         poses = np.tile(np.eye(4), (len(rotations), 1, 1))
         poses[:, :3, :3], poses[:, :3, 3] = rotations, centres - rotations @ self._points.mean(axis=1)
-        return poses
+        return poses if self._dof >= 6 else np.unique(poses, axis=0)
 
     def _thin(self, poses: Array, progress: Progress) -> tuple[Array, Array]:
-        blur = self._pair.coarse_blur
-        for number, (swarm, (_, stride, steps, share)) in enumerate(zip(self._swarms, _ROUNDS, strict=True)):
+        blur = self._pyramid.coarse_blur
+        for number, (climber, (_, stride, steps, share)) in enumerate(
+            zip(self._climbers, _ROUNDS, strict=True)
+        ):
             progress(number / len(_ROUNDS), "Searching all poses")
-            poses, merits = swarm.climb(poses, stride * blur, steps)
-            kept = self._best_distinct(poses, merits, int(np.ceil(share * len(poses))), 1.5 * blur)
-            poses, merits = poses[kept], merits[kept]
-        return poses, merits
+            poses, scores = climber.climb(poses, stride * blur, steps)
+            kept = self._best_distinct(poses, scores, int(np.ceil(share * len(poses))), 1.5 * blur)
+            poses, scores = poses[kept], scores[kept]
+        return poses, scores
 
-    def _best_distinct(self, poses: Array, merits: Array, count: int, apart: float) -> Array:
+    def _best_distinct(self, poses: Array, scores: Array, count: int, apart: float) -> Array:
         """Indices of the best poses that have no better one within `apart` mm RMS."""
-        order = np.argsort(-merits)[: min(2 * count, _MOST_COMPARED)]
+        order = np.argsort(-scores)[: min(2 * count, _MOST_COMPARED)]
         homogeneous = np.vstack([self._points, np.ones(self._points.shape[1])])
         root = np.linalg.cholesky(homogeneous @ homogeneous.T / homogeneous.shape[1] + 1e-6 * np.eye(4))
         places = (poses[order, :3] @ root).reshape(len(order), -1)
@@ -127,12 +146,12 @@ def _proper_axes(to_ras: Array) -> Array:
     )
 
 
-def _planned_axes(scan: Scan) -> Array:
-    """The axes of the scan's grid or, if it was resampled obliquely, of the blank margins that this left."""
-    normals = scan.cuts[:, :3]
+def _planned_axes(image: PreparedImage) -> Array:
+    """The axes of the image's grid or, if it was resampled obliquely, of the blank margins that this left."""
+    normals = image.cuts[:, :3]
     across = normals[np.abs(normals[:1] @ normals.T).ravel() < 0.2]
     if not len(across):
-        return _proper_axes(scan.grid.to_ras)
+        return _proper_axes(image.grid.to_ras)
     return _proper_axes(np.column_stack([normals[0], across[0], np.cross(normals[0], across[0])]))
 
 

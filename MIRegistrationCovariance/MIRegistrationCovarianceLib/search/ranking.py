@@ -9,10 +9,10 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.interpolation import map_points, nearest
 from MIRegistrationCovarianceLib.image.linalg import inner
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
-from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
-RIVAL_SHARE = 0.8  # of the winner's evidence
+RIVAL_SHARE = 0.8  # of the winner's ranking score
 LEAST_RIVAL_SHARE = 0.55  # if the winner matches little detail
 _AMPLE_OVERLAP = 0.5
 _BLOCK = 5  # voxels along the edge of a block in which two optima are compared
@@ -33,7 +33,7 @@ class Candidate:
         return self.fit.information * (max(self.detail, 0) + 0.15 * max(self.agreement, 0.01))
 
     @property
-    def evidence(self) -> float:
+    def ranking_score(self) -> float:
         # Far from the start, any two patches of skin may match, so a small overlap is doubted twice.
         doubt = 1 if self.near_start else min(self.overlap / _AMPLE_OVERLAP, 1)
         return self.match * np.sqrt(self.overlap * doubt)
@@ -53,8 +53,8 @@ class Candidate:
 
     @cached_property
     def _by_block(self) -> tuple[Array, Array]:
-        """The mean pointwise information in blocks of the anchor, and their numbers of points."""
-        grid, histogram = self.fit.objective.anchor, self.fit.histogram
+        """The mean pointwise information in blocks of the sampled image, and their numbers of points."""
+        grid, histogram = self.fit.objective.sampled, self.fit.histogram
         cells = map_points(grid.from_ras, self.fit.objective.samples.points).astype(np.intp) // _BLOCK
         shape = grid.size // _BLOCK + 1
         labels = np.ravel_multi_index(tuple(cells), shape, mode="clip")
@@ -63,16 +63,18 @@ class Candidate:
         return sums / np.maximum(counts, 1), counts
 
 
-def assess(pair: Pair, fit: Fit, start: Pose) -> Candidate:
-    gradients = np.array(fit.gradients_in_anchor_space)
+def rate_candidate(pyramid: Pyramid, fit: Fit, start: Pose) -> Candidate:
+    gradients = np.array(fit.gradients_in_sampled_space)
     squares = np.square(gradients).sum(axis=1)
     means = squares.mean(axis=1, keepdims=True)
     # Each gradient counts nearly alike, unless it is far weaker than most.
     strong, faint = (1 / (squares + floor * means + np.float32(1e-20)) for floor in (0.03, 0.003))
-    outline = nearest(pair.outlines, map_points(pair.coarse[0].from_ras, fit.objective.samples.points))
+    outline = nearest(pyramid.outlines, map_points(pyramid.coarse[0].from_ras, fit.objective.samples.points))
     detail = _alignment(gradients, squares, faint * (outline <= np.median(outline[::4])))
-    near_start = pair.separation(fit.pose, start) < 3 * pair.coarse_blur
-    return Candidate(fit, _alignment(gradients, squares, strong), detail, pair.overlap(fit.pose), near_start)
+    near_start = pyramid.separation(fit.pose, start) < 3 * pyramid.coarse_blur
+    return Candidate(
+        fit, _alignment(gradients, squares, strong), detail, pyramid.overlap(fit.pose), near_start
+    )
 
 
 def _alignment(vectors: Array, squares: Array, weights: Array) -> float:

@@ -18,7 +18,8 @@ from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.runtime.threads import thread_map
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume
-from MIRegistrationCovarianceLib.registration import prepare_pair, register
+from MIRegistrationCovarianceLib.optimisation.pyramid import build_pyramid
+from MIRegistrationCovarianceLib.registration import register
 from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS, Study
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 from MIRegistrationCovarianceLib.validation.trials import Batch, Experiment
@@ -61,13 +62,13 @@ def monte_carlo(
     )
     if not reference.mutual_information:
         raise InputError(reference.verdict.reasons[0])
-    pair = prepare_pair(fixed, moving, fixed_mask, moving_mask, chosen.seed)
-    sides = (0, 1) if pair.anchor_is_fixed else (1, 0)
-    first, second = (pair.scans[side].window for side in sides)
-    noises = pair.noise(pair.pose(reference.moving_to_fixed))
+    pyramid = build_pyramid(fixed, moving, fixed_mask, moving_mask, chosen.seed)
+    sides = (0, 1) if pyramid.fixed_is_sampled else (1, 0)
+    first, second = (pyramid.images[side].intensities for side in sides)
+    noises = pyramid.noise(pyramid.pose(reference.moving_to_fixed))
     own_noise = [
-        100 * noises[side] * (window.high - window.low) / window.usual_range
-        for side, window in zip(sides, (first, second), strict=True)
+        100 * noises[side] * (intensities.high - intensities.low) / intensities.usual_range
+        for side, intensities in zip(sides, (first, second), strict=True)
     ]
     step = chosen.largest_noise / chosen.levels
     experiment = Experiment(

@@ -9,8 +9,8 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
-from MIRegistrationCovarianceLib.optimisation.pyramid import Pair
-from MIRegistrationCovarianceLib.registration import prepare_pair
+from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid, build_pyramid
 from MIRegistrationCovarianceLib.transform.parameters import from_matrix, nearest_equivalent
 from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
@@ -42,26 +42,26 @@ class Experiment:
         changes = []
         predicted: dict[str, Array] = {}
         for trial in batch.trials:
-            pair, fit = self._register(batch.level, trial)
+            pyramid, fit = self._register(batch.level, trial)
             found = from_matrix(fit.pose.moving_to_fixed, centre, dof)
             changes.append(nearest_equivalent(found, reference) - reference)
             if not predicted:
-                covariances = estimate_uncertainty(pair, fit).of_parameters(fit, centre)
+                covariances = estimate_uncertainty(pyramid, fit).of_parameters(fit, centre)
                 predicted = {kind: np.diag(covariances[kind]) for kind in PREDICTED_KINDS}
         return {"sum": np.sum(changes, axis=0), "squares": np.square(changes).sum(axis=0), **predicted}
 
-    def _register(self, level: int, trial: int) -> tuple[Pair, Fit]:
+    def _register(self, level: int, trial: int) -> tuple[Pyramid, Fit]:
         """As `register` does from a good start."""
         rng = np.random.default_rng([self.settings.seed, level, trial])
         fixed, moving = (
             _with_noise(volume, (level + 1) * step, padding, rng)
             for volume, step, padding in zip(self.volumes, self.noise_steps, self.paddings, strict=True)
         )
-        pair = prepare_pair(fixed, moving, *self.masks, self.settings.seed)
-        fit = pair.fit_fine(pair.pose(self.reference), self.settings.dof)
+        pyramid = build_pyramid(fixed, moving, *self.masks, self.settings.seed)
+        fit = fit_fine(pyramid, pyramid.pose(self.reference), self.settings.dof)
         if fit is None:
             raise InputError(f"At noise level {level + 1} the volumes came apart. Lower the largest noise.")
-        return pair, fit
+        return pyramid, fit
 
 
 def _with_noise(volume: Volume, deviation: float, padding: float, rng: np.random.Generator) -> Volume:

@@ -8,7 +8,8 @@ from ImagePoseLib.statistics import RADIUS_95
 from MIRegistrationCovarianceLib import register
 from MIRegistrationCovarianceLib.covariance.noise import at_least
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
-from MIRegistrationCovarianceLib.registration import prepare_pair
+from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
+from MIRegistrationCovarianceLib.optimisation.pyramid import build_pyramid
 from Testing.MIRegistrationCovariance.heads import TARGETS, small_pair, small_result, with_array
 from Testing.MIRegistrationCovariance.truth import errors, true_pair
 
@@ -36,8 +37,8 @@ def test_the_noise_covariance_predicts_the_scatter_of_repeated_registrations():
         return [with_array(one, one.array + rng.normal(0, 90, one.array.shape)) for one in (fixed, moving)]
 
     result = register(*rescanned())
-    pairs = (prepare_pair(*rescanned(), None, None, 0) for _ in range(40))
-    poses = np.array([pair.fit_fine(pair.pose(truth), 6).pose.moving_to_fixed for pair in pairs])
+    pairs = (build_pyramid(*rescanned(), None, None, 0) for _ in range(40))
+    poses = np.array([fit_fine(pair, pair.pose(truth), 6).pose.moving_to_fixed for pair in pairs])
     scatter = transform_points(poses @ np.linalg.inv(truth), TARGETS).var(axis=0, ddof=1).sum(axis=1)
     assert 0.8 < np.sqrt(np.mean(result.rms_error(TARGETS, "noise") ** 2) / scatter.mean()) < 1.25
 

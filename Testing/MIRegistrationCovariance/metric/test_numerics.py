@@ -11,7 +11,8 @@ from MIRegistrationCovarianceLib.covariance.spatial_misfit import _gaussian_term
 from MIRegistrationCovarianceLib.image.interpolation import trilinear
 from MIRegistrationCovarianceLib.image.linalg import inner, times
 from MIRegistrationCovarianceLib.optimisation.bfgs import curvature_of, probed_curvature
-from MIRegistrationCovarianceLib.registration import prepare_pair
+from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
+from MIRegistrationCovarianceLib.optimisation.pyramid import build_pyramid
 from MIRegistrationCovarianceLib.transform.pose import Pose
 from Testing.MIRegistrationCovariance.heads import small_pair
 
@@ -19,8 +20,8 @@ from Testing.MIRegistrationCovariance.heads import small_pair
 @cache
 def small_fit(dof):
     fixed, moving, truth = small_pair()
-    pair = prepare_pair(fixed, moving, None, None, 0)
-    return pair.fit_fine(pair.pose(truth), dof)
+    pyramid = build_pyramid(fixed, moving, None, None, 0)
+    return fit_fine(pyramid, pyramid.pose(truth), dof)
 
 
 @pytest.mark.parametrize("count", [1, 999, 100_001])
@@ -63,16 +64,16 @@ def test_one_reduction_gives_the_likelihood_at_every_size(rank):
 @pytest.mark.parametrize("dof", [6, 9])
 def test_the_curvature_by_formula_is_that_by_differences_in_every_direction(dof):
     fit = small_fit(dof)
-    probed = probed_curvature(fit, 0.03**2 * np.linalg.inv(fit.metric))
+    probed = probed_curvature(fit, 0.03**2 * np.linalg.inv(fit.step_metric))
     np.testing.assert_allclose(
         np.linalg.eigvals(np.linalg.solve(probed, curvature_of(fit))).real, 1, atol=0.25
     )
 
 
-@pytest.mark.parametrize("anchor_is_fixed", [True, False])
-def test_many_scaling_steps_leave_no_shear(anchor_is_fixed):
+@pytest.mark.parametrize("fixed_is_sampled", [True, False])
+def test_many_scaling_steps_leave_no_shear(fixed_is_sampled):
     rng = np.random.default_rng(0)
-    pose = Pose(rigid_matrix((5, -3, 8), (1, 2, 0.5)), anchor_is_fixed, np.array([10.0, 20, -30]))
+    pose = Pose(rigid_matrix((5, -3, 8), (1, 2, 0.5)), fixed_is_sampled, np.array([10.0, 20, -30]))
     for step in rng.normal(0, 0.05, (500, 9)):
         pose = pose.stepped(step)
     axes = pose.moving_to_fixed[:3, :3] / pose.scales
