@@ -30,6 +30,7 @@ _LEAST_PROGRESS = {
 class Optima:
     ranked: list[Candidate]  # distinct, the winner first
     mirrored: Candidate | None = None  # a mirror image that beats them all
+    mirror: Pose | None = None  # the winner's best mirror image, found at the coarse level
 
 
 def find_candidates(
@@ -52,10 +53,11 @@ def find_candidates(
     if not found.ranked:
         return Optima([])
     found.follow(*by_edges.around(found.ranked[0].fit.pose.sampled_to_interpolated), 3, found.refine, 0.7)
-    mirror = by_edges.mirrored(found.ranked[0].fit.pose.sampled_to_interpolated)
+    matrix, is_close = by_edges.mirrored(found.ranked[0].fit.pose.sampled_to_interpolated)
     # With the search off, what was found elsewhere only warns of a better pose.
     ranked = found.ranked if search else local + [other for other in found.ranked if other is not local[0]]
-    return Optima(ranked, None if mirror is None else found.if_better(start.placed(mirror)))
+    mirror = start.placed(matrix)
+    return Optima(ranked, found.if_better(mirror) if is_close else None, mirror)
 
 
 def _search_widely(

@@ -79,8 +79,8 @@ class Search:
         kept = self._best_distinct(poses, scores, len(poses), 1.5 * self._pyramid.coarse_blur)
         return poses[kept], scores[kept]
 
-    def mirrored(self, pose: Array) -> Array | None:
-        """The best mirror image of a good pose, if it fits about as well or better."""
+    def mirrored(self, pose: Array) -> tuple[Array, bool]:
+        """The best mirror image of a good pose, and whether it fits about as well or better."""
         climber, blur = self._climbers[1], self._pyramid.coarse_blur
         of_sampled, of_interpolated = (
             _reflections(grid.to_ras, points)
@@ -90,7 +90,7 @@ class Search:
         )
         poses, scores = climber.climb(np.concatenate([pose @ of_sampled, of_interpolated @ pose]), blur, 6)
         poses, scores = self._climbers[2].climb(np.array([pose, poses[scores.argmax()]]), blur / 3, 3)
-        return poses[1] if scores[1] > _MIRROR_SHARE * scores[0] else None
+        return poses[1], bool(scores[1] > _MIRROR_SHARE * scores[0])
 
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
