@@ -1,13 +1,16 @@
 """The folders that the command writes, and reading them back."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from FreehandSpeckleTrackingLib.files.poses import write_poses
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
+from FreehandSpeckleTrackingLib.uncertainty.measurements import Reading
 from ImagePoseLib.files import itk_images
 from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_small_file, reading
+from ImagePoseLib.files.tables import write_table
 from ImagePoseLib.volume import Volume
 
 VOLUME, POSES, RESULT, PICTURE = "volume.nrrd", "poses.csv", "result.json", "summary.png"
@@ -27,6 +30,16 @@ def write_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | 
             "ImagePose verdict", "reliable" if result.trajectory.verdict.reliable else "NOT RELIABLE"
         )
         itk_images.write_image(image, folder / VOLUME)
+
+
+def write_readings(path: PathLike, readings: Iterable[Reading]) -> None:
+    """A CSV table with a row for each measurement. One that has no value has empty cells."""
+    rows = []
+    for row in readings:
+        found = row.measurement
+        numbers = [None] * 3 if found is None else [float(f"{n:.4g}") for n in (found.value, *found.interval)]
+        rows.append([row.name, *numbers, row.unit, row.remark])
+    write_table(path, ("name", "value", "low_95", "high_95", "unit", "remark"), rows)
 
 
 def read_reconstruction(path: PathLike) -> Reconstruction:

@@ -1,6 +1,7 @@
 """Lengths and volumes in a reconstruction, with the error that the poses give them."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy import ndimage
@@ -13,10 +14,15 @@ from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.volume import Volume
 
-_PIXEL_SIZE_ERROR = 0.01  # relative; pixel size and sound speed scale the image plane itself
+# Relative. Pixel size and sound speed scale the image plane itself. This is assumed, not measured.
+_PIXEL_SIZE_ERROR = 0.01
+# Degrees from a right angle. At this slant the product of the axes overstates the volume by 6%.
+_MOST_SLANT = 20.0
+_EDGE_MARGIN = 1.5  # voxels; a segment that was drawn up to the edge ends within this of it
+# These two only bound the work.
 _MOST_PLANES = 200
 _MOST_POINTS = 4000
-_EDGE_MARGIN = 1.5  # voxels
+_TINY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -35,23 +41,73 @@ class Measurement:
         """Holds the true value 95 times in 100."""
         return max(self.value - Z_95 * self.deviation, 0.0), self.value + Z_95 * self.deviation
 
+    def brief(self, unit: str) -> str:
+        """Such as "34 mm (20-49)", with no more digits than the interval supports."""
+        decimals = int(np.clip(np.ceil(-np.log10(max(self.deviation, _TINY))), 0, 4))
+        value, low, high = (f"{number:.{decimals}f}" for number in (self.value, *self.interval))
+        return f"{value} {unit} ({low}-{high})"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A row of the table of measurements. Where `measurement` is None, `remark` says why."""
+
+    name: str
+    unit: str
+    measurement: Measurement | None
+    remark: str = ""
+
+    def cells(self) -> tuple[str, str, str]:
+        """The name, the value with its 95% interval, and the remark."""
+        return self.name, "" if self.measurement is None else self.measurement.brief(self.unit), self.remark
+
 
 def measure_between(errors: PoseErrors, frames: tuple[int, int], points: Array) -> Measurement:
     """The distance between two points that were seen in these two frames."""
-    line = points[1] - points[0]
-    length = float(np.linalg.norm(line))
-    weights = np.zeros((len(errors.poses), 6, 1))
-    for frame, point, sign in zip(frames, points, (-1, 1), strict=True):
-        weights[frame, :, 0] += sign * line / (length or 1) @ point_jacobian(point)
+    length, weights = _length_and_gradient(errors, frames, points)
     variance = max(errors.covariance_of(weights).item(), 0) + (_PIXEL_SIZE_ERROR * length) ** 2
     return Measurement(length, float(np.sqrt(variance)))
 
 
 def measure_distance(errors: PoseErrors, outline: Array, points: Array) -> Measurement:
-    local = transform_points(np.linalg.inv(errors.poses), points)
+    """The distance between two points, each of which has the error of the frame nearest to it."""
+    between = measure_between(errors, _nearest_frames(errors, outline, points), points)
+    return Measurement(between.value, between.deviation, not scanned(errors, outline, points).all())
+
+
+def measure_ellipsoid(errors: PoseErrors, outline: Array, axes: Array) -> Measurement:
+    """The mL of an ellipsoid, π/6 times the product of three diameters whose ends are (3, 2, 3) `axes`.
+
+    The diameters share the errors of the poses, so their errors are not independent.
+    """
+    lines = axes[:, 1] - axes[:, 0]
+    lengths = np.linalg.norm(lines, axis=1)
+    for first, second in combinations(lines / np.maximum(lengths, _TINY)[:, None], 2):
+        if np.linalg.norm(np.cross(first, second)) < np.cos(np.radians(_MOST_SLANT)):
+            raise InputError("The three axes are not at right angles. Draw them in two different views.")
+    weights = np.zeros((len(errors.poses), 6, 1))
+    for ends, length in zip(axes, lengths, strict=True):
+        weights += _length_and_gradient(errors, _nearest_frames(errors, outline, ends), ends)[1] / length
+    relative = max(errors.covariance_of(weights).item(), 0) + (2 * _PIXEL_SIZE_ERROR) ** 2
+    millilitres = float(np.pi / 6 * lengths.prod() / 1000)
+    whole = scanned(errors, outline, axes.reshape(-1, 3)).all()
+    return Measurement(millilitres, millilitres * float(np.sqrt(relative)), not whole)
+
+
+def _nearest_frames(errors: PoseErrors, outline: Array, ends: Array) -> tuple[int, int]:
+    local = transform_points(np.linalg.inv(errors.poses), ends)
     first, second = np.hypot(local[..., 2], np.maximum(_outside(outline, local), 0)).argmin(axis=0)
-    between = measure_between(errors, (first, second), points)
-    return Measurement(between.value, between.deviation, not _scanned(errors, outline, points, 0.0).all())
+    return first, second
+
+
+def _length_and_gradient(errors: PoseErrors, frames: tuple[int, int], points: Array) -> tuple[float, Array]:
+    """A line's length, and its (n, 6, 1) derivative by each frame's twist."""
+    line = points[1] - points[0]
+    length = float(np.linalg.norm(line))
+    weights = np.zeros((len(errors.poses), 6, 1))
+    for frame, point, sign in zip(frames, points, (-1, 1), strict=True):
+        weights[frame, :, 0] += sign * line / (length or 1) @ point_jacobian(point)
+    return length, weights
 
 
 def measure_volume(errors: PoseErrors, outline: Array, mask: Volume) -> Measurement:
@@ -70,7 +126,7 @@ def measure_volume(errors: PoseErrors, outline: Array, mask: Volume) -> Measurem
     millilitres = float(inside.sum() * abs(np.linalg.det(mask.ijk_to_ras[:3, :3])) / 1000)
     relative = _slab_variance(errors, positions(inside), mask.spacing.max()) + (2 * _PIXEL_SIZE_ERROR) ** 2
     surface = positions(inside & ~ndimage.binary_erosion(inside))
-    whole = _scanned(errors, outline, surface, _EDGE_MARGIN * mask.spacing.max()).all()
+    whole = scanned(errors, outline, surface, _EDGE_MARGIN * mask.spacing.max()).all()
     return Measurement(millilitres, millilitres * float(np.sqrt(relative)), not whole)
 
 
@@ -85,7 +141,7 @@ def _slab_variance(errors: PoseErrors, points: Array, voxel_size: float) -> floa
     centroids = in_slab @ points / np.maximum(counts, 1)[:, None]
     thickness = (in_slab * -np.diff(heights, axis=0)).sum(axis=1) / np.maximum(counts, 1)
     areas = counts / np.maximum(2 * voxel_size, np.abs(thickness))
-    shares = areas * np.sign(thickness) / max(areas @ np.abs(thickness), 1e-9)
+    shares = areas * np.sign(thickness) / max(areas @ np.abs(thickness), _TINY)
     thickening = shares[:, None] * (poses[:-1, None, :3, 2] @ point_jacobian(centroids))[:, 0]
     weights = np.zeros((len(errors.poses), 6, 1))
     weights[frames[1:], :, 0] += thickening
@@ -93,7 +149,7 @@ def _slab_variance(errors: PoseErrors, points: Array, voxel_size: float) -> floa
     return max(errors.covariance_of(weights).item(), 0)
 
 
-def _scanned(errors: PoseErrors, outline: Array, points: Array, margin: float) -> Array:
+def scanned(errors: PoseErrors, outline: Array, points: Array, margin: float = 0.0) -> Array:
     """Whether the image plane passed through each point, with `margin` mm to spare on all sides."""
     local = transform_points(np.linalg.inv(errors.poses[_spread_frames(errors)]), points)
     heights = local[..., 2]

@@ -25,7 +25,7 @@ def probe():
 
 @pytest.fixture(scope="package")
 def path(sweep, probe):
-    return library.track(sweep, probe)
+    return library.track(sweep, probe, direction=1)
 
 
 @pytest.fixture
