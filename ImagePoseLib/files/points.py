@@ -9,8 +9,9 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_text, reading
-from ImagePoseLib.files.tables import Table, parse_table
+from ImagePoseLib.files.tables import Table, parse_table, write_table
 from ImagePoseLib.files.units import MM_PER_UNIT
 
 _AXES = {"ras": "ras", "lps": "lps", "xyz": None}  # column names, and the system that they imply
@@ -20,6 +21,10 @@ _FCSV_SYSTEMS = {"0": "ras", "ras": "ras", "1": "lps", "lps": "lps"}
 _FOOTERS = ("total", "sum", "mean", "average")
 _UNPLACED = ("undefined", "preview", "missing")
 _MOST_POINTS = 100_000
+_MARKUPS_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
+    "markups-schema-v1.0.3.json#"
+)  # Slicer reads the format's version from this name, and fetches nothing
 _FARTHEST = 100_000.0  # mm
 
 
@@ -53,6 +58,24 @@ def read_point_pairs(path: PathLike, coordinates: str | None = None) -> tuple[Po
             read_text(source), lambda names: bool(_axes(names, "fixed_") and _axes(names, "moving_")), wanted
         )
         return _table_points(table, "fixed_", coordinates), _table_points(table, "moving_", coordinates)
+
+
+def write_points(points: Points, path: PathLike, *, remark: str = "") -> None:
+    """Write a .mrk.json file for Slicer or a .csv table. `remark` becomes each point's description."""
+    name = str(path).lower()
+    if name.endswith(".csv"):
+        notes = [remark] if remark else []
+        rows = ([label, *position, *notes] for label, position in zip(points.labels, points.ras, strict=True))
+        write_table(path, ["label", *"ras", *["description"] * len(notes)], rows)
+    elif name.endswith(".mrk.json"):
+        placed = [
+            {"label": label, "description": remark, "position": position, "positionStatus": "defined"}
+            for label, position in zip(points.labels, points.ras.tolist(), strict=True)
+        ]
+        markup = {"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": placed}
+        write_text_atomically(path, json.dumps({"@schema": _MARKUPS_SCHEMA, "markups": [markup]}, indent=2))
+    else:
+        raise InputError("The name of a file of points must end in .csv or .mrk.json.")
 
 
 def _axes(columns: set[str], prefix: str) -> str | None:
