@@ -5,7 +5,7 @@ from ImagePoseLib.runtime.lazy import lazy_exports
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
-        "registration": ["register"],
+        "registration": ["assess", "register"],
         "resampling": ["resample"],
         "result": ["Registration"],
         "validation.result": ["Study"],

@@ -2,16 +2,22 @@
 
 import numpy as np
 
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.formatting import length
 from ImagePoseLib.rigid import rotation_vector
 from ImagePoseLib.statistics import RADIUS_95
 from ImagePoseLib.verdict import Verdict
+from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.covariance.degeneracy import name_motions, uncertain_motions
 from MIRegistrationCovarianceLib.covariance.estimate import Uncertainty
+from MIRegistrationCovarianceLib.diagnostics import thresholds
 from MIRegistrationCovarianceLib.image.prepared import FEWEST_VOXELS
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.search.alignment import Alignment
 from MIRegistrationCovarianceLib.search.candidates import Optima
 from MIRegistrationCovarianceLib.search.ranking import LEAST_RIVAL_SHARE, RIVAL_SHARE, Candidate
+from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 _LEAST_OVERLAP = 0.2
@@ -25,6 +31,10 @@ _UNMISTAKABLE_DETAIL = 1 / 3
 _NOTED_TURN = 45.0  # degrees
 
 _CHECK_SIDES = "Left and right, or the order of the slices, may be swapped in one volume: check its source."
+DIFFERENT_PATIENTS = (
+    "The volumes' patient IDs differ. Check that both are of one patient; if the difference is meant, "
+    "turn on the setting for different patients."
+)
 NO_OVERLAP = (
     "The volumes do not overlap, so nothing could be aligned. "
     "Turn the search on, or give a starting transform that brings them together."
@@ -82,6 +92,39 @@ def judge(pyramid: Pyramid, fit: Fit, uncertainty: Uncertainty, optima: Optima, 
         notes.append(f"A mirror image of the moving volume fits better, in faint detail. {_CHECK_SIDES}")
     if (turn := _turn(fit.pose, start)) > _NOTED_TURN:
         notes.append(f"The moving volume was turned by {turn:.0f}°. Check that left and right are correct.")
+    return Verdict(tuple(reasons), tuple(notes))
+
+
+def judge_report(
+    findings: Verdict,
+    alignment: Alignment,
+    settings: RegistrationSettings,
+    volumes: tuple[Volume, Volume],
+    given: Array | None,
+) -> Verdict:
+    """Adds what concerns the headers and the reported transform. `given` is an assessed one."""
+    reasons, notes = list(findings.reasons), list(findings.notes)
+    identifiers = {volume.patient_id.strip() for volume in volumes}
+    if len(identifiers) > 1 and all(identifiers):
+        if settings.different_patients:
+            notes.append("The volumes' patient IDs differ, and you said that this is meant.")
+        else:
+            reasons.insert(0, DIFFERENT_PATIENTS)
+    if given is not None and alignment.fit:
+        pyramid = alignment.pyramid
+        away = pyramid.separation(pyramid.pose(given), alignment.fit.pose)
+        if away > pyramid.coarse_blur:
+            reasons.append(
+                f"This alignment is {length(away)} from the one that fits best. "
+                "Apply the correction, or register the volumes."
+            )
+    elif alignment.kept_start:
+        notes.append("The images hold too little evidence to improve on the start, so the start was kept.")
+    if alignment.dropped_turn > thresholds.NOTED_LOST_TURN:
+        notes.append(
+            f"The starting transform turns by {alignment.dropped_turn:.1f}° in a way that {settings.dof} "
+            "parameters cannot. To keep that turn, apply it to the volume first."
+        )
     return Verdict(tuple(reasons), tuple(notes))
 
 
