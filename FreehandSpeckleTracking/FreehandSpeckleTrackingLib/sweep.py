@@ -30,6 +30,7 @@ class Sweep:
     skipped: the numbers of later frames that the recording marks invalid, which `frames` lacks.
     later_frames: how many frames the recording has after the last of these.
     spacing_doubt: why the file's own pixel size was not believed.
+    numbered_from: the number of the recording's first frame; pictures keep their own numbers.
     """
 
     frames: Array
@@ -43,6 +44,7 @@ class Sweep:
     skipped: tuple[int, ...] = ()
     later_frames: int = 0
     spacing_doubt: str = ""
+    numbered_from: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frames", _checked_frames(self.frames))

@@ -1,6 +1,7 @@
 """Echo formation: the complex baseband signal along each beam of one frame."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import fft, ndimage
@@ -8,6 +9,7 @@ from scipy import fft, ndimage
 from FreehandSpeckleTrackingLib.simulation.probe import Probe
 from FreehandSpeckleTrackingLib.simulation.scatterers import Scatterers
 from FreehandSpeckleTrackingLib.simulation.tissue import Layer, Tissue
+from FreehandSpeckleTrackingLib.simulation.tissue_motion import Move
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 
@@ -46,9 +48,9 @@ class Beamformer:
         gap = tissue.gel_gap * (1 + (2 * self.places / probe.face_length) ** 2)
         self._coupling = np.float32(self.depths[:, None] >= gap)
 
-    def intensity(self, pose: Array) -> Array:
+    def intensity(self, pose: Array, moves: Sequence[Move] = ()) -> Array:
         """The squared envelope by depth and beam. The phantom's mean is 1."""
-        field = self._blur(self._deposit(pose)) * self._gain
+        field = self._blur(self._deposit(pose, moves)) * self._gain
         starts, directions = self._probe.rays(self.places)
         starts, directions = transform_points(pose, starts), directions @ pose[:3, :3].T
         for layer in self._tissue.layers:
@@ -62,14 +64,18 @@ class Beamformer:
             field += self._noise * (self._speckle_noise() if coloured else self._white_noise(self._shape))
         return np.square(np.abs(field))
 
-    def _deposit(self, pose: Array) -> Array:
+    def _deposit(self, pose: Array, moves: Sequence[Move]) -> Array:
         probe, (rows, columns) = self._probe, self._padded
-        scatterers = self._scatterers.near(pose, self._margin)
+        reach = sum((move.reach(probe) for move in moves), np.zeros(3))
+        scatterers = self._scatterers.near(pose, self._margin + float(np.hypot(*reach[:2])), float(reach[2]))
         to_frame = np.linalg.inv(pose)[:3].astype(np.float32)
         grid = np.zeros(rows * columns, np.complex64)
         for start in range(0, scatterers.shape[1], _BLOCK):
             block = scatterers[:, start : start + _BLOCK]
-            x, y, z = to_frame[:, :3] @ block[:3] + to_frame[:, 3:]
+            points = to_frame[:, :3] @ block[:3] + to_frame[:, 3:]
+            for move in moves:
+                points = points + move.displacement(probe, points).astype(np.float32)
+            x, y, z = points
             depth, place = probe.to_beam(x, y)
             off_plane = np.abs(z) / probe.elevational_width_at(depth)
             amplitude = block[3] * np.exp(-0.5 * np.minimum(off_plane**probe.elevational_exponent, 50))

@@ -54,6 +54,22 @@ def freehand_path(
     shift = np.stack([drift * waves[0], drift / 2 * waves[1], np.cumsum(speed) - speed[0]], axis=-1)
     shift[1:] += tremor * rng.standard_normal((n - 1, 3))
     poses = rigid_matrix(shift, np.radians(tilt) * waves[3:].T * (1, 1, 1 / 3))
+    return _about_the_face(poses, probe)
+
+
+def turning_path(
+    n: int, travel: float, *, spin: float = 0.0, tilt: float = 0.0, probe: Probe | None = None
+) -> Array:
+    """`travel` mm along +z in all, while the probe turns steadily about the middle of its face.
+
+    `spin` is the whole turn about the central beam and `tilt` that about the face's long axis, in degrees.
+    """
+    share = np.linspace(0, 1, n)
+    turns = np.outer(share, np.radians([tilt, spin, 0]))
+    return _about_the_face(rigid_matrix(np.outer(share, (0, 0, travel)), turns), probe)
+
+
+def _about_the_face(poses: Array, probe: Probe | None) -> Array:
     pivot = np.array([*(probe or Probe()).face, 0])
     poses[:, :3, 3] += pivot - poses[:, :3, :3] @ pivot
     return poses

@@ -40,6 +40,7 @@ class Probe:
     gamma: float = 1.0  # of the grey map that follows log compression
     smoothing: float = 0.0  # speckle reduction: a Gaussian blur of the compressed image
     frame_averaging: float = 0.0  # weight of the previous displayed frame
+    envelope_averaging: float = 0.0  # the same, but of the envelope, before log compression
     repeated_frames: float = 0.0  # share of frames that a grabber records twice
     video_noise: float = 0.0  # grey levels that an analogue frame grabber adds to the image
     frame_rate: float = 25.0  # Hz

@@ -1,5 +1,7 @@
 """From echoes to recorded frames: compression, scan conversion, averaging and the screen."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, sparse
@@ -7,6 +9,7 @@ from scipy import ndimage, sparse
 from FreehandSpeckleTrackingLib.simulation.beams import Beamformer
 from FreehandSpeckleTrackingLib.simulation.probe import Probe
 from FreehandSpeckleTrackingLib.simulation.tissue import Tissue
+from FreehandSpeckleTrackingLib.simulation.tissue_motion import TissueMotion
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.progress import Progress, stage
@@ -18,27 +21,64 @@ _RULER_STEP = 5.0  # mm
 
 
 def simulate(
-    probe: Probe, tissue: Tissue, poses: ArrayLike, *, seed: int = 0, progress: Progress | None = None
+    probe: Probe,
+    tissue: Tissue,
+    poses: ArrayLike,
+    *,
+    motions: Sequence[TissueMotion] = (),
+    seed: int = 0,
+    progress: Progress | None = None,
 ) -> Sweep:
-    """Scan `tissue` along (n, 4, 4) rigid `poses`, which map frame mm to tissue mm.
+    """Scan a medium along a path.
 
-    The seed fixes the scatterers, whatever the path. The sweep holds 8-bit frames and their true
-    poses; a repeated frame has the pose of the frame that it repeats.
+    Parameters
+    ----------
+    probe : Probe
+        The probe and the scanner's settings.
+    tissue : Tissue
+        The medium at rest.
+    poses : (n, 4, 4) array
+        Rigid matrices from frame mm to tissue mm.
+    motions : sequence of Compression, Sliding or Pulsation
+        How the tissue itself moves. They move the scatterers, but not mirror echoes or shadows.
+    seed : int
+        Fixes the scatterers, whatever the path.
+    progress : callable, optional
+        Takes (fraction done, message).
+
+    Returns
+    -------
+    Sweep
+        8-bit frames and their true poses. A repeated frame has the pose of the frame that it repeats.
+
+    Examples
+    --------
+    >>> from FreehandSpeckleTrackingLib.simulation import Compression, Probe, Tissue, stage_path
+    >>> pressed = Compression(np.linspace(0, 0.1, 5))
+    >>> simulate(Probe(), Tissue(), stage_path(5, 0.1), motions=[pressed]).frames.shape
+    (5, 256, 256)
     """
     poses = as_numbers(poses, (None, 4, 4), "The poses")
+    for motion in motions:
+        as_numbers(motion.amounts, (len(poses),), "A tissue motion's amounts")
     require_within("pixels", (len(poses), *probe.frame_shape), MAX_SWEEP_PIXELS)
     beam_rng, screen_rng = np.random.default_rng(seed).spawn(2)
     beams = Beamformer(probe, tissue, beam_rng)
     to_pixels = _scan_converter(probe, beams.depths, beams.places)
     frames = np.empty((len(poses), *probe.frame_shape), np.uint8)
     repeated = screen_rng.random(len(poses)) < probe.repeated_frames
-    shown = None
+    shown = envelope = None
     for index, pose in enumerate(poses):
         stage(progress)(index / len(poses), "Simulating frames")
         if index and repeated[index]:
             frames[index], poses[index] = frames[index - 1], poses[index - 1]
             continue
-        image = _compress(probe, beams, beams.intensity(pose))
+        intensity = beams.intensity(pose, [motion.at(index) for motion in motions])
+        if probe.envelope_averaging:
+            fresh = np.sqrt(intensity)
+            envelope = fresh if envelope is None else fresh + probe.envelope_averaging * (envelope - fresh)
+            intensity = envelope * envelope
+        image = _compress(probe, beams, intensity)
         shown = image if shown is None else image + probe.frame_averaging * (shown - image)
         pixels = to_pixels @ shown.ravel()
         if probe.video_noise:

@@ -40,9 +40,12 @@ class Scatterers:
         self._held_keys = np.empty(0, np.int64)
         self._held = np.empty((5, 0, shape[1]), np.float32)
 
-    def near(self, pose: Array, margin: float) -> Array:
-        """Rows x, y, z, amplitude and phase of what lies in the beam or `margin` mm beside the image."""
-        bricks = self._bricks_in_beam(pose, margin)
+    def near(self, pose: Array, margin: float, off_plane: float = 0.0) -> Array:
+        """Rows x, y, z, amplitude and phase of what lies in the beam.
+
+        That includes `margin` mm beside the image, and `off_plane` mm before and behind the beam.
+        """
+        bricks = self._bricks_in_beam(pose, margin, off_plane)
         keys = (bricks + _KEY_RANGE // 2) @ np.array([1, _KEY_RANGE, _KEY_RANGE**2])
         kept = np.isin(self._held_keys, keys, assume_unique=True)
         new = ~np.isin(keys, self._held_keys, assume_unique=True)
@@ -52,10 +55,10 @@ class Scatterers:
         )
         return self._held.reshape(5, -1)
 
-    def _bricks_in_beam(self, pose: Array, margin: float) -> Array:
+    def _bricks_in_beam(self, pose: Array, margin: float, off_plane: float) -> Array:
         probe = self._probe
         reach = _BEAM_EDGE ** (1 / probe.elevational_exponent)
-        thickest = reach * probe.elevational_width_at(np.array([0, probe.depth])).max()
+        thickest = reach * probe.elevational_width_at(np.array([0, probe.depth])).max() + off_plane
         first = np.array([*(probe.border * np.array(probe.spacing) - margin), -thickest])
         extent = np.array([*(np.array(probe.size) + 2 * margin), 2 * thickest])
         corners = (
@@ -69,7 +72,7 @@ class Scatterers:
         inside = np.clip(depth, 0, probe.depth)
         slack = margin + np.hypot(half[0], half[1])
         beside = (np.abs(place) - probe.face_length / 2) * probe.line_spread_at(inside)
-        in_slab = np.abs(z) < reach * probe.elevational_width_at(inside) + half[2]
+        in_slab = np.abs(z) < reach * probe.elevational_width_at(inside) + half[2] + off_plane
         return bricks[in_slab & (np.abs(depth - inside) < slack) & (beside < slack)]
 
     def _make(self, bricks: Array, keys: Array) -> Array:
