@@ -1,1 +1,1 @@
-"""The stages of compounding: choose the grid, merge frames into sheets, spread sheets over voxels."""
+"""From frames and their poses to a volume: choose the grid, merge nearby frames, interpolate between them."""

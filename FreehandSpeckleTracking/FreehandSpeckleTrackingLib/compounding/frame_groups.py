@@ -1,60 +1,93 @@
-"""A sheet is a run of frames that lie within a voxel of each other, so that a pause counts once."""
+"""Runs of consecutive frames that lie within a voxel of each other, so that a pause counts once."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.compounding.binning import Binner
-from FreehandSpeckleTrackingLib.compounding.grid import Grid, usual_step
+from FreehandSpeckleTrackingLib.compounding import thresholds
+from FreehandSpeckleTrackingLib.compounding.echoes import EchoImages, Levels, binned
+from FreehandSpeckleTrackingLib.compounding.grid import Grid, bin_size, slice_spacing, usual_step
+from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 
-_SAME_PLACE = np.array([0.4, 0.4, 0.7])  # voxels along a frame's x, y and z
-_WIDEST_GAP = 5.0  # mm, or three usual steps if that is more; nothing was scanned in a wider one
-_LEAST_ALIGNMENT = np.cos(np.radians(30))
-
 
 @dataclass(eq=False)
-class Sheet:
-    """All in voxel indices (i, j, k). Its `axis` is the one nearest to its normal."""
+class FrameGroup:
+    """Frames that are merged into one image, each at its whole-pixel (x, y) shift.
 
+    ijk_to_image: (2, 4), from voxel indices to the (x, y) of the merged and binned image.
+    corners: of that image, in voxel indices.
+    plane: (a, b, c, d) with a i + b j + c k + d the mm from the image. neighbours: the planes of the
+        groups before and after, unless the probe jumped.
+    axis: the one of (i, j, k) that is nearest to the image's normal.
+    """
+
+    echoes: EchoImages
     frames: Array
-    bins_to_ijk: Array
+    shifts: Array
+    bin_size: Array
+    ijk_to_image: Array
     corners: Array
-    neighbours: list[Array] = field(default_factory=list)  # planes (a, b, c, d): a i + b j + c k + d = 0
-    reach: float = 1.0  # voxels along `axis` to the farthest neighbour
+    plane: Array
+    axis: int
+    neighbours: list[Array] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.ijk_to_bins = np.linalg.inv(self.bins_to_ijk)
-        self.plane = self.ijk_to_bins[2] / np.linalg.norm(self.ijk_to_bins[2, :3])
-        self.axis = int(np.abs(self.plane[:3]).argmax())
-
-    def distances(self, other: "Sheet") -> Array:
-        return np.abs(self.corners @ other.plane[:3] + other.plane[3])
-
-    def link(self, other: "Sheet") -> None:
-        self.neighbours.append(other.plane)
-        self.reach = max(self.reach, self.distances(other).max() / abs(other.plane[self.axis]))
+    def image(self, maximum: bool) -> Array:
+        return binned(self.echoes.merged(self.frames, self.shifts, maximum), self.bin_size, maximum)
 
 
-def make_sheets(indices: Array, poses: Array, binner: Binner, grid: Grid) -> list[Sheet]:
-    """Sheets of the frames `indices` at `poses`, each linked to the next unless the probe jumped."""
-    bins_to_ijk = np.linalg.inv(grid.ijk_to_world) @ poses @ binner.bins_to_mm
-    rows, cols = binner.shape
-    outline = np.array([(0, 0, 0), (cols - 1, 0, 0), (cols - 1, rows - 1, 0), (0, rows - 1, 0)])
-    corners = transform_points(bins_to_ijk, outline)
-    axes = bins_to_ijk[:, :3, :3] / np.linalg.norm(bins_to_ijk[:, :3, :3], axis=1, keepdims=True)
-    starts = [0]
-    for index in range(1, len(poses)):
-        if (np.abs((corners[index] - corners[starts[-1]]) @ axes[starts[-1]]) > _SAME_PLACE).any():
+def group_frames(sweep: Sweep, indices: Array, poses: Array, grid: Grid, levels: Levels) -> list[FrameGroup]:
+    """The groups of the frames `indices`, which lie at `poses`."""
+    region, echoes = sweep.region, EchoImages(sweep, levels)
+    voxel = grid.voxel_extent(poses[0])
+    size, pixel = bin_size(region, voxel[:2]), np.array([*region.spacing, 1.0])
+    pixels_to_world = poses @ _scale_and_shift(pixel[:2], np.array(region.box[:2]) * pixel[:2])
+    extent = np.subtract(region.box[2:], region.box[:2])
+    outline = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]) * (*extent, 0) - (0.5, 0.5, 0)
+    tolerance = thresholds.SAME_PLACE * np.r_[voxel[:2], max(voxel[2], grid.spacing[2])] / pixel
+    world_to_ijk, groups = np.linalg.inv(grid.ijk_to_world), []
+    for run, shifts in _runs(pixels_to_world, outline, tolerance):
+        shifts -= shifts.min(axis=0)
+        to_world = (pixels_to_world[run] @ _scale_and_shift(np.ones(2), -shifts)).mean(axis=0)
+        corners = transform_points(
+            world_to_ijk @ to_world, outline + (outline > 0) * (*shifts.max(axis=0), 0)
+        )
+        to_image = np.linalg.solve(to_world @ _scale_and_shift(size, (size - 1) / 2), grid.ijk_to_world)
+        axis = int(np.abs(to_image[2, :3] / grid.spacing).argmax())
+        groups.append(
+            FrameGroup(echoes, indices[run], shifts, size, to_image[:2], corners, to_image[2], axis)
+        )
+    widest = max(
+        thresholds.WIDEST_GAP,
+        thresholds.WIDEST_GAP_STEPS * max(usual_step(region, poses), slice_spacing(region), voxel[2]),
+    )
+    for first, second in pairwise(groups):
+        alignment = abs(first.plane[:3] / grid.spacing**2 @ second.plane[:3])
+        gap = np.abs(first.corners @ second.plane[:3] + second.plane[3]).mean()
+        if alignment > np.cos(np.radians(thresholds.SHARPEST_TURN)) and gap <= widest:
+            first.neighbours.append(second.plane)
+            second.neighbours.append(first.plane)
+    return groups
+
+
+def _runs(pixels_to_world: Array, outline: Array, tolerance: Array) -> list[tuple[slice, Array]]:
+    """Each run of frames that coincide after a shift, and their shifts from its first in whole pixels."""
+    corners, to_pixels = transform_points(pixels_to_world, outline), np.linalg.inv(pixels_to_world[:, :3, :3])
+    starts, shifts = [0], np.zeros((len(corners), 2), int)
+    for index in range(1, len(corners)):
+        moves = (corners[index] - corners[starts[-1]]) @ to_pixels[starts[-1]].T
+        shift = (moves[0] + moves[2]) / 2 * (1, 1, 0)
+        if (np.abs(moves - shift) > tolerance).any() or np.abs(shift).max() > thresholds.FURTHEST_SHIFT:
             starts.append(index)
-    runs = [slice(*ends) for ends in pairwise([*starts, len(poses)])]
-    sheets = [Sheet(indices[run], bins_to_ijk[run].mean(axis=0), corners[run].mean(axis=0)) for run in runs]
-    widest = max(_WIDEST_GAP / grid.voxel_size, 3 * usual_step(corners.mean(axis=1)), 2)
-    for first, second in pairwise(sheets):
-        aligned = abs(first.plane[:3] @ second.plane[:3]) > _LEAST_ALIGNMENT
-        if aligned and first.distances(second).mean() <= widest:
-            first.link(second)
-            second.link(first)
-    return sheets
+        else:
+            shifts[index] = np.rint(shift[:2])
+    return [(slice(*ends), shifts[slice(*ends)]) for ends in pairwise([*starts, len(corners)])]
+
+
+def _scale_and_shift(scale: Array, shift: Array) -> Array:
+    """(..., 4, 4) matrices that scale x and y and then add each (..., 2) shift."""
+    matrices = np.tile(np.diag([*scale, 1.0, 1.0]), (*shift.shape[:-1], 1, 1))
+    matrices[..., :2, 3] = shift
+    return matrices

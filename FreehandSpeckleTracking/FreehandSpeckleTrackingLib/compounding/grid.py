@@ -1,78 +1,81 @@
-"""The output grid: cubic voxels along the first placed frame's axes."""
+"""The output grid, along the first placed frame's axes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.compounding import thresholds
+from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space, pivot_of
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.runtime.limits import MAX_OUTPUT_VOXELS, require_within
 
-Block = tuple[slice, slice, slice]  # of array[k, j, i]
-
-_USUAL_VOXELS_A_FRAME = 40_000
-_USUAL_VOXELS = 150_000_000
-_WIDEST_BLOCK = 512
-
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    voxel_size: float
+    """`spacing` is in mm along (i, j, k), and `shape` is that of `array[k, j, i]`."""
+
+    spacing: Array
     shape: tuple[int, ...]
     ijk_to_world: Array
 
     @classmethod
-    def around(cls, region: Region, poses: Array, voxel_size: float) -> "Grid":
-        """The grid that holds every frame. A `voxel_size` of 0 chooses a whole number of pixels."""
-        outline = np.c_[region.outline, np.zeros(len(region.outline))]
-        points = transform_points(np.linalg.inv(poses[0]) @ poses, outline)
-        lowest, highest = points.min(axis=(0, 1)), points.max(axis=(0, 1))
-        voxel_size = voxel_size or _usual_voxel_size(region, points, highest - lowest)
+    def around(cls, regions: Sequence[Region], poses: Sequence[Array], voxel_size: float) -> "Grid":
+        """The grid that holds every frame of every sweep. A `voxel_size` of 0 keeps the first's pixels."""
+        region, first_pose = regions[0], poses[0][0]
+        points = np.concatenate(
+            [
+                transform_points(np.linalg.inv(first_pose) @ path, in_space(one.outline)).reshape(-1, 3)
+                for one, path in zip(regions, poses, strict=True)
+            ]
+        )
+        ends = np.array([points.min(axis=0), points.max(axis=0)])
+        spacing = (
+            np.full(3, voxel_size) if voxel_size else _usual_spacing(region, poses[0], ends[1] - ends[0])
+        )
         # Voxel centres fall on the first frame's binned pixels, so a straight sweep is not blurred.
-        centre = np.add(region.box[:2], (np.array(bin_size(region, voxel_size)) - 1) / 2) * region.spacing
-        anchor = np.r_[centre, 0]
+        centre = np.add(region.box[:2], (bin_size(region, spacing[:2]) - 1) / 2) * region.spacing
+        origin = np.r_[centre, 0]
         with np.errstate(over="ignore"):
-            first, last = np.round((np.array([lowest, highest]) - anchor) / voxel_size)
+            first, last = np.round((ends - origin) / spacing)
         require_within("output voxels", last - first + 1, MAX_OUTPUT_VOXELS, "Choose a larger voxel size.")
-        ijk_to_frame = np.diag([voxel_size, voxel_size, voxel_size, 1.0])
-        ijk_to_frame[:3, 3] = anchor + first * voxel_size
+        ijk_to_frame = np.diag([*spacing, 1.0])
+        ijk_to_frame[:3, 3] = origin + first * spacing
         shape = tuple(int(length) for length in (last - first + 1)[::-1])
-        return cls(voxel_size, shape, poses[0] @ ijk_to_frame)
+        return cls(spacing, shape, first_pose @ ijk_to_frame)
 
-    def blocks(self, most_voxels: int, multiple_of: int) -> list[Block]:
-        """Pieces that are filled one at a time, so that the sums never need much memory."""
-        rows, cols = (_split(length, math.ceil(length / _WIDEST_BLOCK)) for length in self.shape[1:])
-        slabs = math.ceil(self.shape[0] * rows[0].stop * cols[0].stop / most_voxels / multiple_of)
-        return list(product(_split(self.shape[0], slabs * multiple_of), rows, cols))
+    def voxel_extent(self, pose: Array) -> Array:
+        """The mm that one voxel spans along the x, y and normal of a frame at `pose`."""
+        return np.linalg.norm(pose[:3, :3].T @ self.ijk_to_world[:3, :3], axis=1)
 
 
-def bin_size(region: Region, voxel_size: float) -> tuple[int, int]:
+def bin_size(region: Region, voxel_extent: Array) -> Array:
     """Pixels along x and y that make up about one voxel."""
-    x, y = (max(1, round(voxel_size / size)) for size in region.spacing)
-    return x, y
+    return np.maximum(np.round(voxel_extent / region.spacing), 1).astype(int)
 
 
-def _usual_voxel_size(region: Region, points: Array, extent: Array) -> float:
-    """Fine enough to keep the anatomy, but no finer than half the distance between frames."""
-    pixel = max(region.spacing)
-    area = region.mask.sum() * math.prod(region.spacing)
-    pixels = max(
-        math.ceil(math.sqrt(area / _USUAL_VOXELS_A_FRAME) / pixel),
-        round(min(usual_step(points.mean(axis=1)), 2.0) / 2 / pixel),
-        math.ceil(min(np.cbrt(np.prod(extent) / _USUAL_VOXELS), 2.0) / pixel),
-    )
-    return pixels * pixel
+def slice_spacing(region: Region) -> float:
+    """The finest useful distance between slices, in mm."""
+    return max(thresholds.SLICE_SPACING * float(np.ptp(region.outline[:, 1])), *region.spacing)
 
 
-def usual_step(centres: Array) -> float:
-    """The median distance between consecutive points, pauses aside."""
-    steps = np.linalg.norm(np.diff(centres, axis=0), axis=1)
-    return float(np.median(steps[steps > 1e-6])) if (steps > 1e-6).any() else 0.0
+def usual_step(region: Region, poses: Array) -> float:
+    """The median mm by which the image's middle leaves its plane from frame to frame, pauses aside."""
+    centres = transform_points(poses, pivot_of(region.outline)[None])[:, 0]
+    steps = np.abs(np.vecdot(np.diff(centres, axis=0), poses[:-1, :3, 2]))
+    moving = steps[~np.isclose(steps, 0)]
+    return float(np.median(moving)) if len(moving) else 0.0
 
 
-def _split(length: int, pieces: int) -> list[slice]:
-    edges = np.unique(np.ceil(np.linspace(0, length, pieces + 1)).astype(int))
-    return [slice(int(start), int(stop)) for start, stop in pairwise(edges)]
+def _usual_spacing(region: Region, poses: Array, extent: Array) -> Array:
+    """The frames' pixels, binned only if the volume would be too large, and about one slice a frame."""
+    finest, pixel = slice_spacing(region), np.array(region.spacing)
+    along = np.clip(usual_step(region, poses), finest, thresholds.LONGEST_VOXEL * finest)
+    for factor in range(1, math.ceil(thresholds.COARSEST_VOXEL / pixel.max()) + 1):
+        spacing = np.r_[factor * pixel, max(along, factor * pixel.max())]
+        if np.prod(extent / spacing + 1) <= thresholds.USUAL_VOXELS:
+            break
+    return spacing

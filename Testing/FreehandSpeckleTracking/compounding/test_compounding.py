@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from FreehandSpeckleTrackingLib import Sweep, compound
+from FreehandSpeckleTrackingLib.compounding import thresholds
+from FreehandSpeckleTrackingLib.compounding.preview import GrowingVolume
 from ImagePoseLib import Cancelled, InputError
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from Testing.FreehandSpeckleTracking.screens import a_fan, fan_mask, in_box, speckle, write
@@ -75,7 +77,7 @@ def test_the_scanned_space_has_no_holes(poses, mode):
 
 
 def test_frames_one_voxel_apart_come_back_unchanged():
-    frames = speckle(12, (64, 80))
+    frames = speckle(12, (64, 80)).clip(1)
     volume = compound(Sweep(frames, 0.2), straight(np.arange(12) * 0.2))
     assert volume.array.dtype == np.uint8
     assert np.array_equal(volume.array, frames)
@@ -141,9 +143,87 @@ def test_a_fan_is_as_bright_at_its_edge_and_empty_outside():
 
 @pytest.mark.parametrize("mode", ["mean", "maximum"])
 def test_deep_and_negative_values_keep_their_scale(mode):
-    frames, poses = speckle(8, (64, 80)), straight(np.arange(8) * 0.2)
-    for stored in (frames.astype(">u2") * 250, frames / 4 - 70):
+    frames, poses = speckle(8, (64, 80)).clip(1), straight(np.arange(8) * 0.2)
+    for stored in (frames.astype(">u2") * 250, frames / 4 - 70, frames.astype(np.int16) - 300):
         assert np.allclose(compound(Sweep(stored, 0.2), poses, mode=mode).array, stored, atol=1e-3)
+
+
+@given(st.integers(0, 1000))
+def test_fine_pixels_are_kept_along_the_frames_axes_in_any_world(seed):
+    frames = speckle(30, (200, 120), gain=80).clip(1, 150)
+    frames[:, 100::4] += 100  # lines that only the frames' own pixels resolve
+    world = rigid_matrix(*np.random.default_rng(seed).normal(0, (100, 1), (3, 2)).T)
+    poses = world @ rigid_matrix(np.outer(np.arange(30), (0.03, 0, 0.25)), np.zeros((30, 3)))
+    volume = compound(Sweep(frames, (0.04, 0.05), box=(0, 0, 120, 200)), poses)
+    assert np.allclose(volume.ijk_to_ras[:3, :3], world[:3, :3] * (0.04, 0.05, 0.25))
+    profile = volume.array[:, 100:, 30:110].mean(axis=(0, 2))
+    assert profile[::4].mean() - profile[1::4].mean() == pytest.approx(100, abs=3)
+
+
+def test_a_volume_that_would_be_too_large_gets_coarser_pixels(monkeypatch):
+    monkeypatch.setattr(thresholds, "USUAL_VOXELS", 200_000)
+    volume = compound(scan_ball(PATHS["dense"]), PATHS["dense"])
+    assert volume.array.size <= 200_000 and np.allclose(volume.spacing[:2], 0.4)
+    assert_holds_the_ball(volume, tolerance=0.03)
+
+
+@pytest.mark.parametrize("mode", ["mean", "maximum"])
+@pytest.mark.parametrize("turn", [0, 30, 90, 180])
+def test_two_sweeps_that_each_see_part_of_a_ball_make_one_volume(turn, mode):
+    about_the_ball = rigid_matrix(np.zeros(3), np.radians([0, turn, 0]))
+    about_the_ball[:3, 3] = CENTRE - about_the_ball[:3, :3] @ CENTRE
+    first = straight(np.arange(0, 8, 0.2))
+    second = about_the_ball @ straight(np.arange(0, 14, 0.3))
+    sweeps = [scan_ball(first), scan_ball(second, (0.25, 0.25), (64, 80))]
+    volume = compound(sweeps, [first, second], mode=mode)
+    assert_holds_the_ball(volume, tolerance=0.02 if mode == "mean" else 0.08)
+
+
+def test_where_two_sweeps_overlap_they_are_averaged():
+    dim, bright = (Sweep(np.full((10, 32, 32), level, np.uint8), 0.2) for level in (50, 150))
+    poses = straight(np.arange(15) * 0.2)
+    column = compound([dim, bright], [poses[:10], poses[5:]]).array[:, 9, 9]
+    assert column.tolist() == [50] * 5 + [100] * 5 + [150] * 5
+
+
+def test_each_sweep_needs_its_own_poses():
+    sweep = Sweep(speckle(6, (64, 80)), 0.2)
+    with pytest.raises(InputError, match="Each sweep needs its own poses"):
+        compound([sweep, sweep], straight(range(6)))
+
+
+@pytest.mark.parametrize("stored", [np.uint8, np.int16, np.float32])
+def test_black_echoes_differ_from_what_was_not_scanned(stored):
+    frames = speckle(8, (64, 80)).astype(stored)
+    frames[:, 20:40, 20:40] = 0
+    volume = compound(Sweep(frames, 0.2), straight([0, 0.2, 0.4, 0.6, 10, 10.2, 10.4, 10.6]))
+    assert volume.modality == "US"
+    assert (volume.array[:4] > 0).all() and not volume.array[5:49].any()
+    assert volume.array[:4, 20:40, 20:40].max() <= 1
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_the_preview_grows_around_the_ball(way):
+    poses = rigid_matrix(np.outer(np.linspace(0, 1, 50), (1.5, -1, 14))[::way], np.zeros((50, 3)))
+    sweep = scan_ball(poses)
+    growing = GrowingVolume(sweep.region)
+    for frame, pose in zip(sweep.frames, poses, strict=True):
+        growing.add(frame, pose)
+    volume = growing.volume()
+    points = transform_points(volume.ijk_to_ras, np.argwhere(volume.array > 130)[:, ::-1])
+    assert np.linalg.norm(points.mean(axis=0) - CENTRE) < 0.2
+    assert len(points) * volume.spacing.prod() == pytest.approx(4 / 3 * np.pi * RADIUS**3, rel=0.03)
+
+
+def test_the_preview_of_a_long_sweep_stays_small_and_leaves_gaps_empty():
+    sweep = Sweep(speckle(4).clip(1), 0.2)
+    growing = GrowingVolume(sweep.region)
+    for pose in straight([*range(100), np.nan, *range(200, 400)]):
+        growing.add(sweep.frames[0], pose)
+    volume = growing.volume()
+    depths = volume.ijk_to_ras[2, 3] + volume.spacing[2] * np.flatnonzero(volume.array.any(axis=(1, 2)))
+    assert volume.array.size <= 2_000_000
+    assert np.allclose([depths[0], np.diff(depths).max(), depths[-1]], [0, 101, 399], atol=2.5)
 
 
 def test_threads_and_blocks_do_not_change_the_volume(monkeypatch):

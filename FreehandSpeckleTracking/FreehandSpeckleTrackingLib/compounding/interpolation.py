@@ -1,0 +1,168 @@
+"""Fills slices of the volume from the frame groups around them.
+
+Each column of voxels along a group's axis meets the group's image once. The value there counts along
+the column with a weight that falls to zero at the neighbouring groups. The weighted mean then
+interpolates linearly across gaps and averages where the probe passed twice. Columns are handled in tiles
+that are small enough to share their weights, so a slice is one product with a sparse matrix.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from FreehandSpeckleTrackingLib.compounding.echoes import mean_of
+from FreehandSpeckleTrackingLib.compounding.frame_groups import FrameGroup
+from FreehandSpeckleTrackingLib.compounding.sampling import sample
+from ImagePoseLib.arrays import Array
+
+_OWN_VOXEL = 0.501  # a group always reaches the voxel that it passes through
+_LARGEST_TILE = np.array([16, 64])  # rows and columns
+_CACHED_VOXELS = 65_536
+_BYTES_A_WEIGHT = 60  # what a tile's entries in the sparse matrix take while it is built
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    """Tiles of `size` (rows, cols) in a `layout` that covers the slices across `axis`.
+
+    middles: (4, tiles), homogeneous voxel indices with 0 along the axis.
+    offsets: (4, voxels of a tile), from its middle.
+    """
+
+    axis: int
+    size: Array
+    layout: Array
+    middles: Array
+    offsets: Array
+
+    @classmethod
+    def covering(cls, shape: Sequence[int], groups: Sequence[FrameGroup], rise: float) -> "Tiling":
+        """Tiles of a `shape[k, j, i]` grid across which no group rises by more than `rise` mm."""
+        axis = groups[0].axis
+        across = [other for other in (2, 1, 0) if other != axis]
+        slopes = np.abs([group.plane[across] for group in groups]).max(axis=0)
+        size = np.floor(1 + rise / np.maximum(slopes, rise / (_LARGEST_TILE - 1))).astype(int)
+        layout = -(-np.array(shape[::-1])[across] // size)
+        middles, offsets = np.zeros((4, layout.prod())), np.zeros((4, size.prod()))
+        middles[across] = np.indices(layout).reshape(2, -1) * size[:, None] + (size[:, None] - 1) / 2
+        middles[3] = 1
+        offsets[across] = np.indices(size).reshape(2, -1) - (size[:, None] - 1) / 2
+        return cls(axis, size, layout, middles, offsets)
+
+    def crossing(self, plane: Array) -> Array:
+        """The linear function of a column that gives its index along the axis where it meets `plane`."""
+        function = -plane / plane[self.axis]
+        function[self.axis] = 0
+        return function
+
+
+class Interpolator:
+    """Of groups that share an axis, which is then the first of the slices that it gives."""
+
+    def __init__(self, groups: Sequence[FrameGroup], tiling: Tiling, dtype: np.dtype, maximum: bool) -> None:
+        self._groups, self._tiling, self._dtype, self._maximum = groups, tiling, dtype, maximum
+        depths = [
+            np.c_[group.corners, np.ones(4)]
+            @ np.array([*map(tiling.crossing, [group.plane, *group.neighbours])]).T
+            for group in groups
+        ]
+        self._first = np.array([depth.min() for depth in depths]) - 1
+        self._last = np.array([depth.max() for depth in depths]) + 1
+
+    def slabs(self, count: int, most_bytes: int, multiple_of: int) -> list[range]:
+        """Runs of the `count` slices that each need about `most_bytes` of working memory, or less."""
+        tile = self._tiling.size.prod() * self._dtype.itemsize + _BYTES_A_WEIGHT
+        load = self._tiling.layout.prod() * tile * max(len(self._groups), count // 2)
+        pieces = -(-load // (most_bytes * multiple_of)) * multiple_of
+        middles = np.clip((self._first + self._last) / 2, 0, count)
+        edges = np.unique([0, count, *np.quantile(middles, np.arange(1, pieces) / pieces).astype(int)])
+        return [range(*ends) for ends in pairwise(edges)]
+
+    def slices(self, slab: range) -> Iterator[tuple[int, Array]]:
+        """Each slice of the slab that a frame reaches, padded to whole tiles; 0 where nothing was scanned."""
+        weights, samples = self._gather(slab)
+        tiles, (rows, cols) = self._tiling.layout.prod(), self._tiling.layout
+        count = max(_CACHED_VOXELS // samples.shape[1], 1)
+        for place, index in enumerate(slab):
+            bounds = weights.indptr[place * tiles : (place + 1) * tiles + 1]
+            if bounds[0] == bounds[-1]:
+                continue
+            values = np.empty((tiles, samples.shape[1]), self._dtype)
+            for start in range(0, tiles, count):
+                own = bounds[start : start + count + 1]
+                reaching = samples.take(weights.indices[own[0] : own[-1]], axis=0)
+                values[start : start + count] = self._combine(
+                    reaching, weights.data[own[0] : own[-1]], own - own[0]
+                )
+            height, width = self._tiling.size
+            yield index, values.reshape(rows, cols, height, width).swapaxes(1, 2).reshape(rows * height, -1)
+
+    def _combine(self, samples: Array, weights: Array, bounds: Array) -> Array:
+        """Tile t's mean or maximum of `samples[bounds[t] : bounds[t + 1]]`."""
+        if self._maximum:
+            counts, values = np.diff(bounds), np.zeros((len(bounds) - 1, samples.shape[1]), self._dtype)
+            for rank in range(counts.max()):
+                tiles = np.flatnonzero(counts > rank)
+                values[tiles] = np.maximum(values[tiles], samples[bounds[tiles] + rank])
+            return values
+        columns = np.arange(len(weights), dtype=bounds.dtype)
+        matrix = sparse.csr_array((weights, columns, bounds), shape=(len(bounds) - 1, len(weights)))
+        total, weight = matrix @ samples.astype(np.float32), matrix @ (samples > 0).astype(np.float32)
+        return mean_of(total, weight, self._dtype)
+
+    def _gather(self, slab: range) -> tuple[sparse.csr_array, Array]:
+        """The tiles of images that reach the slab, and the matrix of their weights in each (slice, tile)."""
+        tiling, tile_count = self._tiling, self._tiling.middles.shape[1]
+        near = np.flatnonzero((self._last >= slab.start) & (self._first < slab.stop))
+        reaches = [(self._groups[index], *self._reach(self._groups[index], slab)) for index in near]
+        samples = np.empty((sum(len(tiles) for _, tiles, *_ in reaches), tiling.size.prod()), self._dtype)
+        rows, cols, weights, done = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, np.float32)], 0
+        for group, tiles, slices, weight in reaches:
+            if len(tiles):
+                samples[done : done + len(tiles)] = self._sample(group, tiles)
+                used = np.nonzero(weight > 0)
+                rows.append((slices[used] - slab.start) * tile_count + tiles[used[1]])
+                cols.append(done + used[1])
+                weights.append(weight[used])
+                done += len(tiles)
+        entries = np.concatenate(weights), (np.concatenate(rows), np.concatenate(cols))
+        return sparse.csr_array(entries, shape=(len(slab) * tile_count, len(samples))), samples
+
+    def _reach(self, group: FrameGroup, slab: range) -> tuple[Array, Array, Array]:
+        """The tiles in which a group reaches the slab, and `[layer, tile]` slices and weights there."""
+        tiling = self._tiling
+        crossing = tiling.crossing(group.plane)
+        depth, share = crossing @ tiling.middles, _OWN_VOXEL if self._maximum else 1.0
+        below = above = np.full_like(depth, _OWN_VOXEL)
+        for plane in group.neighbours:
+            gap = (tiling.crossing(plane) - crossing) * share @ tiling.middles
+            below, above = np.maximum(below, -gap), np.maximum(above, gap)
+        first = np.maximum(np.ceil(depth - below), slab.start)
+        last = np.minimum(np.floor(depth + above), slab.stop - 1)
+        margin = tiling.offsets[:3].max(axis=1) + 1
+        margin[tiling.axis] = np.inf
+        low, high = group.corners.min(axis=0) - margin, group.corners.max(axis=0) + margin
+        inside = ((tiling.middles[:3] > low[:, None]) & (tiling.middles[:3] < high[:, None])).all(axis=0)
+        tiles = np.flatnonzero(inside & (first <= last))
+        slices = first[tiles] + np.arange((last - first)[tiles].max(initial=0) + 1)[:, None]
+        offset = slices - depth[tiles]
+        weight = (1 - np.maximum(offset / above[tiles], -offset / below[tiles])) * (slices <= last[tiles])
+        return tiles, slices.astype(np.int32), weight.astype(np.float32)
+
+    def _sample(self, group: FrameGroup, tiles: Array) -> Array:
+        tiling = self._tiling
+        to_image = group.ijk_to_image + np.outer(
+            group.ijk_to_image[:, tiling.axis], tiling.crossing(group.plane)
+        )
+        # Where voxels are the frame's own pixels, the nearest is within half a pixel and keeps its sharpness.
+        pitches = np.linalg.norm(np.delete(to_image[:, :3], tiling.axis, axis=1), axis=0)
+        own_pixels = (group.bin_size == 1).all() and pitches.min() > 0.95
+        return sample(
+            group.image(self._maximum),
+            to_image @ tiling.middles[:, tiles],
+            to_image @ tiling.offsets,
+            interpolate=not (own_pixels or self._maximum),
+        )
