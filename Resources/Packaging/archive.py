@@ -1,21 +1,22 @@
 """Write the archive that Slicer's Extension Manager installs from a file, and print its path.
 
-It needs no Slicer build and only the standard library. The layout is the one that
-qSlicerExtensionsManagerModel::extractExtensionArchive expects.
+The layout is the one that qSlicerExtensionsManagerModel::extractExtensionArchive expects. Only the standard
+library is imported: InstallImagePose.py runs this inside Slicer, where ImagePoseLib may be an older version.
 """
 
 import argparse
 import json
 import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
-
-from ImagePoseLib import __version__
-from ImagePoseLib.files.atomic_output import output_file
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULES = ("FreehandSpeckleTracking", "MIRegistrationCovariance")
 SLICER_VERSIONS = ("5.10", "5.12")
+(VERSION,) = re.findall(
+    r'^__version__ = "(.+)"', (ROOT / "ImagePoseLib/__init__.py").read_text("utf-8"), re.M
+)
 
 
 def shipped_files() -> dict[str, Path]:
@@ -27,19 +28,25 @@ def shipped_files() -> dict[str, Path]:
     for home, pattern in places:
         for path in sorted(filter(Path.is_file, home.glob(pattern))):
             name = path.relative_to(home).as_posix()
-            if not re.search(r"/(__pycache__/|\.)", name) and files.setdefault(name, path) != path:
-                raise SystemExit(f"Both modules have a file {name}; installed, one would replace the other.")
+            if not re.search(r"(^|/)(__pycache__/|\.)", name) and files.setdefault(name, path) != path:
+                raise RuntimeError(
+                    f"Both modules have a file {name}; installed, one would replace the other."
+                )
     return files
 
 
 def description() -> str:
     """ImagePose.s4ext, from CMakeLists.txt and ImagePose.json."""
-    entry = json.loads((ROOT / "ImagePose.json").read_text())
-    cmake = (ROOT / "CMakeLists.txt").read_text().replace("${address}", entry["scm_url"].removesuffix(".git"))
+    entry = json.loads((ROOT / "ImagePose.json").read_text("utf-8"))
+    cmake = (
+        (ROOT / "CMakeLists.txt")
+        .read_text("utf-8")
+        .replace("${address}", entry["scm_url"].removesuffix(".git"))
+    )
     fields = {
         "scm": "git",
         "scmurl": entry["scm_url"],
-        "scmrevision": __version__,
+        "scmrevision": VERSION,
         "category": entry["category"],
         **{key.lower(): value for key, value in re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', cmake)},
         "enabled": 1,
@@ -47,14 +54,18 @@ def description() -> str:
     return "".join(f"{key} {value}\n" for key, value in fields.items())
 
 
-def write_archive(folder: Path, macos_revision: int | None = None) -> Path:
-    name = top = f"ImagePose-{__version__}"
+def write_archive(
+    folder: Path, macos_revision: int | str | None = None, slicer_versions: Sequence[str] = SLICER_VERSIONS
+) -> Path:
+    """On macOS, Slicer looks for the files under its own revision number, so an archive fits one release."""
+    name = top = f"ImagePose-{VERSION}"
     if macos_revision is not None:
         name = f"{name}-macos-{macos_revision}"
         top = f"{name}/Slicer.app/Contents/Extensions-{macos_revision}/ImagePose"
     path = folder / f"{name}.zip"
-    with output_file(path) as staged, zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as archive:
-        for version in SLICER_VERSIONS:
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for version in slicer_versions:
             entries = {
                 f"share/Slicer-{version}/ImagePose.s4ext": description().encode(),
                 f"share/Slicer-{version}/LICENSE.txt": (ROOT / "LICENSE.txt").read_bytes(),
