@@ -1,7 +1,6 @@
 """Slicer runs this. It runs the script that `run.py` names once startup is over, and exits with its code."""
 
 import os
-import runpy
 import sys
 import traceback
 from pathlib import Path
@@ -16,7 +15,9 @@ def launch():
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     code = 0
     try:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        # Not runpy, which swaps __main__: Slicer deletes `sys` and `os` there when it loads a module.
+        script = sys.argv[0]
+        exec(compile(Path(script).read_bytes(), script, "exec"), {"__name__": "__main__", "__file__": script})
     except SystemExit as stop:
         code = int(bool(stop.code))
     except BaseException:
