@@ -6,17 +6,21 @@ from collections import defaultdict
 import numpy as np
 
 from FreehandSpeckleTrackingLib.files.read_options import Request, stated_spacing
-from FreehandSpeckleTrackingLib.files.transform_chains import Transforms, image_poses
+from FreehandSpeckleTrackingLib.files.transform_chains import TRANSFORM_NAME, Transforms, image_poses
 from FreehandSpeckleTrackingLib.sweep import Sweep
+from FreehandSpeckleTrackingLib.trackers.matching import Readings
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.runtime.limits import require_within
 
 NO_IMAGE_POSES = (
     "The file does not give the images' poses. Give the ImageToProbe matrix, or name the transform."
 )
 
-_FRAME_FIELD = re.compile(r"Seq_Frame(\d{1,9})_(\w+)")
-_TRANSFORM = re.compile(r"(\w+?)To([A-Z]\w*)Transform")
+MAX_READINGS = 200_000  # an hour of a tracker at 55 readings a second
+
+_FRAME_FIELD = re.compile(r"Seq_Frame(\d{1,9})_(\S+)")
+_TRANSFORM = re.compile(f"{TRANSFORM_NAME}Transform")
 
 FrameFields = dict[str, dict[int, str]]
 
@@ -51,14 +55,16 @@ def plus_sweep(frames: Array, element_spacing: Array, fields: dict[str, str], re
     )
 
 
-def plus_poses(fields: dict[str, str], sweep: Sweep, request: Request) -> Array:
-    """The poses of `sweep`'s frames from a sequence with the same numbering, which need hold no images."""
-    by_name, numbers = _frame_fields(fields, 10**9), sweep.numbers.tolist()
-    sweep.require_one_for_each_frame(1 + max(map(max, by_name.values()), default=-1), "poses")
+def plus_readings(fields: dict[str, str], request: Request) -> Readings:
+    """The images' poses in a sequence, which need hold no images."""
+    by_name = _frame_fields(fields, 10**9)
+    count = 1 + max(map(max, by_name.values()), default=-1)
+    require_within("readings", [count], MAX_READINGS, "Split the recording.")
+    numbers = list(range(count))
     poses = image_poses(_transforms(by_name, numbers), request, numbers)[1]
     if poses is None:
         raise InputError(NO_IMAGE_POSES)
-    return poses
+    return Readings(poses, times=_times(by_name["Timestamp"], numbers))
 
 
 def _transforms(by_name: FrameFields, numbers: list[int]) -> Transforms:

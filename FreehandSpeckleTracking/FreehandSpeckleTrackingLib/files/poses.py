@@ -1,6 +1,7 @@
 """Poses in files: a tracker's record, a probe calibration matrix, and a reconstruction's table."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from FreehandSpeckleTrackingLib.files.nrrd import read_header_fields
-from FreehandSpeckleTrackingLib.files.plus import plus_poses
+from FreehandSpeckleTrackingLib.files.plus import MAX_READINGS, plus_readings
 from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.geometry.pixel_transforms import split_pixel_transforms
 from FreehandSpeckleTrackingLib.sweep import Sweep
+from FreehandSpeckleTrackingLib.trackers.matching import Frames, Readings, match_readings
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.paths import PathLike, read_text, reading
@@ -21,30 +23,63 @@ from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES
 from ImagePoseLib.files.transforms import read_transform
 from ImagePoseLib.files.units import MM_PER_UNIT
 from ImagePoseLib.rigid import as_affine
+from ImagePoseLib.runtime.limits import require_within
 
 _POSITION = ("x", "y", "z")
 _MATRIX = tuple(f"r{row}{col}" for row in "123" for col in "123")
 _QUATERNION = ("qx", "qy", "qz", "qw")
+_TIME = ("time", "timestamp", "time_s", "time_ms", "timestamp_s", "timestamp_ms")
+_SECONDS_PER_UNIT = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
 _WANTED = "the columns r11 to r33 or qw, qx, qy, qz, and x, y, z if positions were tracked"
+
+
+def read_tracker(
+    path: PathLike, sweep: Sweep, *, transform: str | None = None, image_to_probe: ArrayLike | None = None
+) -> tuple[Sweep, Array]:
+    """Read a tracker's file, and match its readings to a sweep's frames.
+
+    Parameters
+    ----------
+    path : path
+        A table, or a PLUS or Slicer transform sequence.
+    sweep : Sweep
+        The frames. Readings are matched by frame number, else in order, else by time.
+    transform : str, optional
+        Which of a PLUS file's transforms to use, such as "ProbeToTracker".
+    image_to_probe : (4, 4) array, optional
+        From pixel indices to the mm of the probe's marker. Without it the file must hold the image's poses.
+
+    Returns
+    -------
+    sweep : Sweep
+        The same frames, with the file's times if they had none.
+    poses : (n, 4, 4) or (n, 3, 3) array
+        From each frame's mm to the tracker's, or orientations from a table without positions; NaN if missing.
+
+    Examples
+    --------
+    >>> sweep, poses = read_tracker("poses.csv", sweep)  # doctest: +SKIP
+    >>> path = track(sweep, tracker=poses)  # doctest: +SKIP
+    """
+    request = Request.checked(transform=transform, image_to_probe=image_to_probe)
+    with reading(path) as source:
+        if source.suffix.lower() in METAIMAGE_SUFFIXES + NRRD_SUFFIXES:
+            readings, located = plus_readings(read_header_fields(source), request), True
+        else:
+            readings, located = _table_readings(source, request)
+        poses, times = match_readings(readings, Frames.of(sweep))
+        if not np.isfinite(poses).any():
+            raise InputError("None of the sweep's frames has a valid pose.")
+    return sweep if times is sweep.times else replace(sweep, times=times), poses if located else poses[
+        :, :3, :3
+    ]
 
 
 def read_poses(
     path: PathLike, sweep: Sweep, *, transform: str | None = None, image_to_probe: ArrayLike | None = None
 ) -> Array:
-    """For each frame of `sweep`, a (4, 4) pose or, from a table without positions, a (3, 3) orientation.
-
-    The file is a table or a PLUS or Slicer transform sequence. Missing poses are NaN. With
-    `image_to_probe` the file holds the poses of the probe's marker; without, those of the image.
-    """
-    request = Request.checked(transform=transform, image_to_probe=image_to_probe)
-    with reading(path) as source:
-        if source.suffix.lower() in METAIMAGE_SUFFIXES + NRRD_SUFFIXES:
-            poses = plus_poses(read_header_fields(source), sweep, request)
-        else:
-            poses = _table_poses(source, sweep, request)
-        if not np.isfinite(poses).any():
-            raise InputError("None of the sweep's frames has a valid pose.")
-        return poses
+    """The poses that `read_tracker` gives, without the times."""
+    return read_tracker(path, sweep, transform=transform, image_to_probe=image_to_probe)[1]
 
 
 def write_poses(path: PathLike, sweep: Sweep, poses: Array, errors: Array) -> None:
@@ -69,12 +104,15 @@ def read_image_to_probe(path: PathLike) -> Array:
 
 def _configured_matrix(text: str) -> str:
     try:
-        entry = ElementTree.fromstring(text.strip()).find(".//Transform[@From='Image'][@To='Probe']")
+        entries = ElementTree.fromstring(text.strip()).findall(".//Transform[@From='Image']")
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"The PLUS configuration is not valid XML ({error}).") from error
-    if entry is None:
-        raise InputError('The PLUS configuration has no Transform From="Image" To="Probe".')
-    return entry.get("Matrix", "")
+    mounts = {entry.get("To", ""): entry.get("Matrix", "") for entry in entries}
+    # PLUS also places the image at the transducer's origin, which is no tool.
+    tools = ["Probe"] if "Probe" in mounts else [name for name in mounts if not name.startswith("Transducer")]
+    if len(tools) != 1:
+        raise InputError('The PLUS configuration has no Transform From="Image" to one tool, such as "Probe".')
+    return mounts[tools[0]]
 
 
 def _typed_matrix(text: str) -> Array:
@@ -91,41 +129,47 @@ def _typed_matrix(text: str) -> Array:
     return np.r_[numbers, 0, 0, 0, 1][:16].reshape(4, 4)
 
 
-def _table_poses(path: Path, sweep: Sweep, request: Request) -> Array:
+def _table_readings(path: Path, request: Request) -> tuple[Readings, bool]:
+    """The readings, and whether they have positions."""
     table = read_table(path, lambda names: names >= {*_MATRIX} or names >= {*_QUATERNION}, _WANTED)
     located = set(_POSITION) <= set(table.columns)
     if not located and set(_POSITION) & set(table.columns):
         raise InputError("Positions need all three columns x, y and z.")
-    rows = _rows_by_frame(table, sweep)
-    matrices = np.array([_matrix(table, rows.get(number), located) for number in sweep.numbers.tolist()])
+    require_within("readings", [len(table.rows)], MAX_READINGS, "Split the recording.")
+    numbers = _frame_numbers(table) if "frame" in table.columns else None
+    matrices = np.array([_matrix(table, row, located) for row in table.rows]).reshape(-1, 4, 4)
     if request.image_to_probe is not None:
         matrices = matrices @ request.image_to_probe
-    poses = split_pixel_transforms(matrices, sweep.numbers.tolist())[1]
-    return poses if located else poses[:, :3, :3]
+    poses = split_pixel_transforms(matrices, None if numbers is None else numbers.tolist())[1]
+    return Readings(poses, numbers, _seconds(table)), located
 
 
-def _rows_by_frame(table: Table, sweep: Sweep) -> dict[int, Row]:
-    if "frame" not in table.columns:
-        sweep.require_one_for_each_frame(len(table.rows), "poses")
-        return dict(enumerate(table.rows))
-    rows: dict[int, Row] = {}
+def _frame_numbers(table: Table) -> Array:
+    seen: dict[float, None] = {}
     for row in table.rows:
         number = table.number(row, "frame")
-        if not number.is_integer() or number in rows:
+        if not number.is_integer() or abs(number) > 2**53 or number in seen:
             raise InputError(f"Line {row.line}: frame {number:g} is not a new whole number.")
-        rows[int(number)] = row
-    last = max(rows, default=-1)
-    if last < sweep.numbers[-1] or last >= sweep.recording_length:
-        raise InputError(
-            f"The poses end at frame {last}, but the frames are numbered 0 to {sweep.recording_length - 1}."
-        )
-    return rows
+        seen[number] = None
+    return np.array(list(seen), int)
 
 
-def _matrix(table: Table, row: Row | None, located: bool) -> Array:
+def _seconds(table: Table) -> Array | None:
+    """None without a column of plain times; a time of day, say, cannot pair anything."""
+    column = next((name for name in _TIME if name in table.columns), None)
+    if column is None or (unit := table.units.get(column, column.partition("_")[2])) not in _SECONDS_PER_UNIT:
+        return None
+    try:
+        times = [table.number(row, column) if column in row.cells else np.nan for row in table.rows]
+    except InputError:
+        return None
+    return np.array(times) * _SECONDS_PER_UNIT[unit]
+
+
+def _matrix(table: Table, row: Row, located: bool) -> Array:
     turn = _MATRIX if set(_MATRIX) <= set(table.columns) else _QUATERNION
     matrix, columns = np.eye(4), turn + _POSITION * located
-    if row is None or all(row.cells.get(column, "nan").lower() in ("nan", "na") for column in columns):
+    if all(row.cells.get(column, "nan").lower() in ("nan", "na") for column in columns):
         return matrix * np.nan
     numbers = np.array([table.number(row, column) for column in turn])
     if not numbers.any():  # how some trackers write a lost marker

@@ -11,13 +11,11 @@ from ImagePoseLib.errors import InputError
 
 Transforms = dict[tuple[str, str], Array]  # (from, to) -> (n, 4, 4), NaN where invalid
 
-_FIXED_SPACES = (
-    "Reference",
-    "Tracker",
-    "Ras",
-    "RAS",
-    "World",
-)  # best first: a reference moves with the patient
+TRANSFORM_NAME = r"(\S+?)To([A-Z0-9]\S*?)"
+
+# Best first: a reference moves with the patient.
+_FIXED_SPACES = ("Reference", "Tracker", "Ras", "RAS", "World")
+_NOT_PROBES = ("Reference", "Stylus", "Needle")  # PLUS's usual names for its other tools
 
 
 def image_poses(
@@ -28,21 +26,47 @@ def image_poses(
     transforms = {ends: matrices for ends, matrices in transforms.items() if np.isfinite(matrices).any()}
     if request.image_to_probe is not None:
         # The user's calibration replaces the file's, which any transform of Image has built in.
+        probe = _probe_tool(transforms, request.transform)
         transforms = {ends: matrices for ends, matrices in transforms.items() if "Image" not in ends}
-        transforms["Image", "Probe"] = np.tile(request.image_to_probe, (len(numbers), 1, 1))
+        transforms["Image", probe] = np.tile(request.image_to_probe, (len(numbers), 1, 1))
     from_image = _reachable(transforms, "Image")
     if request.transform is not None:
         return split_pixel_transforms(_named(transforms, from_image, request.transform), numbers)
-    for space in _FIXED_SPACES:
+    # A space that nothing places in another, and in which the image moves, is the tracker's under any name.
+    roots = [space for space in from_image if all(space != source for source, _ in transforms)]
+    roots = [space for space in roots if space != "Image" and _moves(from_image[space])]
+    for space in (*_FIXED_SPACES, *(roots if len(roots) == 1 else ())):
         if space in from_image:
             return split_pixel_transforms(from_image[space], numbers)
-    if "Probe" in from_image:
-        return split_pixel_transforms(from_image["Probe"], numbers)[0], None
-    return None, None
+    mounted = [target for source, target in transforms if source == "Image"]
+    return (split_pixel_transforms(from_image[mounted[0]], numbers)[0] if mounted else None), None
+
+
+def _probe_tool(transforms: Transforms, name: str | None) -> str:
+    """The tracked tool that is mounted on the probe."""
+    tools = sorted({source for source, _ in transforms} - {"Image"})
+    named = re.fullmatch(TRANSFORM_NAME, name.strip()) if name else None
+    if named and named[1] in tools:
+        return named[1]
+    candidates = [tool for tool in tools if not tool.startswith(_NOT_PROBES)]
+    if "Probe" in tools or not candidates:
+        return "Probe"
+    if len(candidates) > 1:
+        example = next(f"{source}To{target}" for source, target in transforms if source == candidates[0])
+        raise InputError(
+            f"The file tracks several tools: {', '.join(candidates)}. Name the probe's transform, "
+            f"such as {example}."
+        )
+    return candidates[0]
+
+
+def _moves(matrices: Array) -> bool:
+    valid = matrices[np.isfinite(matrices[:, 0, 0])]
+    return bool((valid != valid[:1]).any())
 
 
 def _named(transforms: Transforms, from_image: dict[str, Array], name: str) -> Array:
-    match = re.fullmatch(r"(\w+?)To([A-Z]\w*?)(Transform)?", name.strip())
+    match = re.fullmatch(f"{TRANSFORM_NAME}(Transform)?", name.strip())
     onward = _reachable(transforms, match[1]) if match else {}
     if match is None or match[2] not in onward:
         names = ", ".join(sorted(f"{source}To{target}" for source, target in transforms)) or "none"

@@ -1,19 +1,20 @@
 """Fusion with a noisy tracker, which has no drift, while the images have no jitter."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from FreehandSpeckleTrackingLib.geometry.pose_chain import steps_between
 from FreehandSpeckleTrackingLib.settings import TrackSettings
-from FreehandSpeckleTrackingLib.sweep import checked_poses
+from FreehandSpeckleTrackingLib.sweep import Sweep, checked_poses
+from FreehandSpeckleTrackingLib.trackers.synchronisation import synchronise
 from FreehandSpeckleTrackingLib.uncertainty.propagation import Anchors, PoseErrors, point_jacobian
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.rigid import rigid_matrix, rotation_vector, transform_points
+from ImagePoseLib.rigid import nearest_orthonormal, rigid_matrix, rotation_vector, transform_points
+from ImagePoseLib.verdict import Verdict
 
 _FEWEST_READINGS = 3
 _SMOOTHING = 5.0  # frames
@@ -21,11 +22,24 @@ _SMOOTHING = 5.0  # frames
 
 @dataclass(frozen=True, eq=False)
 class Tracker:
-    """`poses[frame]` map frame mm to the tracker's axes, and are NaN where missing. Errors are per axis."""
+    """`poses[frame]` map frame mm to the tracker's axes, and are NaN where missing. Errors are per axis.
+
+    `verdict` says what comparing the readings with the pictures showed.
+    """
 
     poses: Array
     position_error: float | None
-    angle_error: float
+    angle_error: float  # radians
+    verdict: Verdict = field(default_factory=Verdict)
+
+    @classmethod
+    def for_sweep(cls, readings: ArrayLike, sweep: Sweep, settings: TrackSettings) -> "Tracker":
+        """From (n, 4, 4) poses, whose lag is taken out, or from (n, 3, 3) orientations."""
+        tracker = cls.checked(readings, len(sweep), settings)
+        if tracker.position_error is None:
+            return tracker
+        found = synchronise(sweep, tracker.poses)
+        return replace(tracker, poses=found.poses, verdict=found.verdict)
 
     @classmethod
     def checked(cls, readings: ArrayLike, count: int, settings: TrackSettings) -> "Tracker":
@@ -64,7 +78,7 @@ class Tracker:
         )
         errors = replace(errors, anchors=Anchors(frames, shake, self.angle_error))
         turns = errors.poses[frames, :3, :3] @ readings[:, :3, :3].swapaxes(1, 2)
-        readings = rigid_matrix(np.zeros(3), Rotation.from_matrix(turns).mean().as_rotvec()) @ readings
+        readings[:, :3] = nearest_orthonormal(turns.mean(axis=0)) @ readings[:, :3]
         apart = transform_points(readings, pivot[None])[:, 0] - errors.centres[frames]
         turned = rotation_vector(readings[:, :3, :3] @ errors.poses[frames, :3, :3].swapaxes(1, 2))
         twists, disagreement = errors.explain(np.hstack([apart - apart.mean(axis=0), turned]))

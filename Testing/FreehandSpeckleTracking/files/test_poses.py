@@ -109,3 +109,28 @@ def test_a_wrong_probe_calibration_is_refused(tmp_path, text, cause):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_image_to_probe(tmp_path / "a.txt")
+
+
+def test_a_table_of_times_in_milliseconds_is_matched_to_timed_frames(tmp_path):
+    times = np.arange(0, 400, 10.0)
+    np.savetxt(
+        tmp_path / "a.csv",
+        np.c_[times, times / 100, np.zeros((40, 5)), np.ones(40)],
+        delimiter=",",
+        header="Time (ms),x,y,z,qx,qy,qz,qw",
+        comments="",
+    )
+    sweep = Sweep(FRAMES, SPACING, times=0.005 + 0.05 * np.arange(6))
+    assert np.allclose(read_poses(tmp_path / "a.csv", sweep)[:, 0, 3], 10 * sweep.times)
+
+
+def test_plus_tools_may_have_any_name(tmp_path):
+    marker = POSES @ np.linalg.inv(MOUNT)
+    one = write_plus(tmp_path / "a.mha", fields=plus_fields(L14ToPolaris=marker, StylusToPolaris=POSES))
+    assert np.allclose(read_poses(one, SWEEP, image_to_probe=MATRIX), POSES, atol=1e-4)
+    two = write_plus(tmp_path / "b.mha", fields=plus_fields(L14ToPolaris=marker, C5ToPolaris=POSES))
+    with pytest.raises(InputError, match="several tools: C5, L14"):
+        read_poses(two, SWEEP, image_to_probe=MATRIX)
+    assert np.allclose(
+        read_poses(two, SWEEP, image_to_probe=MATRIX, transform="L14ToPolaris"), POSES, atol=1e-4
+    )

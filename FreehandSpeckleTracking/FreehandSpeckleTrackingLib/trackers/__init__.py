@@ -1,0 +1,1 @@
+"""A position tracker's readings: matched to the frames, synchronised with them, and checked against them."""
