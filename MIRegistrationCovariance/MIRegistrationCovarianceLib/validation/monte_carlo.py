@@ -25,7 +25,7 @@ from MIRegistrationCovarianceLib.validation.settings import StudySettings
 from MIRegistrationCovarianceLib.validation.trials import Batch, Experiment
 
 _FORMAT, _VERSION = "study checkpoint", 1
-_METHOD = 2  # raise it when a change moves the registration's optimum
+_REVISION = 3  # raise it when a change moves the optimum or redefines a covariance; stored as "method"
 _LARGEST_BATCH = 25
 
 Outcomes = dict[str, dict[str, Any]]  # by the batch's name
@@ -38,17 +38,58 @@ def monte_carlo(
     initial: ArrayLike | None = None,
     fixed_mask: Volume | None = None,
     moving_mask: Volume | None = None,
+    method: str = StudySettings.method,
+    dof: int = StudySettings.dof,
+    levels: int = StudySettings.levels,
+    trials: int = StudySettings.trials,
+    largest_noise: float = StudySettings.largest_noise,
+    search: bool = StudySettings.search,
+    seed: int = StudySettings.seed,
     executor: Executor | None = None,
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
-    **settings: Any,
 ) -> Study:
-    """Register the pair again and again, with fresh Gaussian noise on both, at several levels.
+    """Register a pair again and again, with fresh Gaussian noise on both, at several levels.
 
-    Batches run on `executor`, or else on this machine's cores. Each finished one is written to the file
-    `checkpoint`, and the same call resumes from there. `settings` are `StudySettings`.
+    Parameters
+    ----------
+    fixed, moving, initial, fixed_mask, moving_mask, search, seed
+        As for `register`. Only the first, noiseless registration searches.
+    method : {"default", "published"}
+        The estimator of `register`, or that of [1]: plain mutual information over every voxel of the overlap
+        at one resolution. The published one predicts only "bound".
+    dof : {9, 6}
+        Translation and rotation, with or without a scale along each axis.
+    levels : int
+        How many evenly spaced levels of noise are added.
+    trials : int
+        Registrations at each level.
+    largest_noise : float
+        The last level's standard deviation, in % of each volume's intensity range.
+    executor : concurrent.futures.Executor, optional
+        Runs the batches of trials. The default is this machine's cores.
+    checkpoint : path, optional
+        A file that receives each finished batch. The same call resumes from it.
+    progress : callable, optional
+        Called with the share done and a message; it may raise `Cancelled`.
+
+    Returns
+    -------
+    Study
+        The measured and predicted standard deviations, in mm, degrees and scale factors.
+
+    References
+    ----------
+    .. [1] P. A. Bromiley and N. A. Thacker, "Covariance Estimates for Mutual Information Registration".
+
+    Examples
+    --------
+    >>> from MIRegistrationCovarianceLib import samples
+    >>> study = monte_carlo(*samples.sample_pair()[:2], levels=2, trials=3)
+    >>> study.ratios("bound").shape
+    (2, 9)
     """
-    chosen, report = StudySettings(**settings), stage(progress)
+    chosen, report = StudySettings(dof, levels, trials, largest_noise, search, seed, method), stage(progress)
     reference = register(
         fixed,
         moving,
@@ -86,7 +127,7 @@ def monte_carlo(
     identity = _fingerprint(experiment, initial) if checkpoint else ""
     done = _read_checkpoint(Path(checkpoint), identity) if checkpoint else {}
     for batch, outcome in _run(experiment, [batch for batch in batches if batch.name not in done], executor):
-        done[batch.name] = {**outcome, "method": _METHOD}
+        done[batch.name] = {**outcome, "method": _REVISION}
         if checkpoint:
             write_text_atomically(
                 checkpoint, dump_document(_FORMAT, _VERSION, {"study": identity, "done": done})
@@ -101,8 +142,9 @@ def monte_carlo(
             [_deviations(outcomes, np.array([len(part) for part in parts])) for outcomes in by_level]
         ),
         predicted={
-            kind: np.sqrt(np.median([[one[kind] for one in outcomes] for outcomes in by_level], axis=1))
+            kind: np.array([_predicted(outcomes, kind) for outcomes in by_level])
             for kind in PREDICTED_KINDS
+            if kind in by_level[0][0]
         },
         settings=chosen,
         verdict=reference.verdict,
@@ -110,12 +152,19 @@ def monte_carlo(
 
 
 def _deviations(outcomes: list[dict[str, Any]], counts: Array) -> Array:
-    """Of one level's trials. Those resumed from an earlier method scatter about a mean of their own."""
+    """Of one level's trials. Those resumed from an earlier revision scatter about a mean of their own."""
     sums, squares = (np.array([outcome[key] for outcome in outcomes]) for key in ("sum", "squares"))
     methods = np.array([outcome.get("method", 1) for outcome in outcomes])
     groups = np.unique(methods)[:, None] == methods
     spread = squares.sum(axis=0) - (np.square(groups @ sums) / (groups @ counts)[:, None]).sum(axis=0)
     return np.sqrt(spread.clip(1e-30) / max(counts.sum() - len(groups), 1))
+
+
+def _predicted(outcomes: list[dict[str, Any]], kind: str) -> Array:
+    """One level's median deviations, by the newest revision that ran any of its batches."""
+    newest = max(outcome.get("method", 1) for outcome in outcomes)
+    variances = [outcome[kind] for outcome in outcomes if outcome.get("method", 1) == newest]
+    return np.sqrt(np.median(variances, axis=0))
 
 
 def _run(
@@ -135,7 +184,10 @@ def _run(
 
 def _fingerprint(experiment: Experiment, initial: ArrayLike | None) -> str:
     start = None if initial is None else np.asarray(initial, float).tolist()
-    digest = hashlib.sha256(repr((asdict(experiment.settings), start)).encode())
+    settings = asdict(experiment.settings)
+    if settings["method"] == "default":
+        del settings["method"]  # the first checkpoints have no such setting
+    digest = hashlib.sha256(repr((settings, start)).encode())
     for volume in (*experiment.volumes, *experiment.masks):
         digest.update(b"none" if volume is None else volume.ijk_to_ras.tobytes())
         for plane in () if volume is None else volume.array:

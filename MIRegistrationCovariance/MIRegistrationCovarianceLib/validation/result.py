@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtr
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.statistics import Z_95
@@ -14,7 +13,10 @@ from MIRegistrationCovarianceLib.transform.parameters import GROUPS, NAMES, UNIT
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 PREDICTED_KINDS = ("bound", "noise")
-_FORMAT, _VERSION = "Monte-Carlo study", 1
+_FORMAT, _VERSION = "Monte-Carlo study", 2  # version 1 has no `method` among its settings
+_DOMINANT = 3  # times the scans' own noise; what that adds to a prediction is then 5%
+_ENOUGH_TRIALS = 30  # these measure a deviation to 13%
+_AGREEMENT = (0.7, 1.4)  # predicted over measured: within a factor of two in variance
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Study:
     noise_levels: Array  # added noise, in % of each volume's intensity range
     own_noise: Array  # the fixed and the moving volume's own noise, in the same unit
     measured: Array
-    predicted: dict[str, Array]  # "bound" and "noise"
+    predicted: dict[str, Array]  # "bound" and, but for the published method, "noise"
     settings: StudySettings
     verdict: Verdict = field(default_factory=Verdict)  # of the registration without added noise
 
@@ -54,7 +56,7 @@ class Study:
     @property
     def added_noise_dominates(self) -> Array:
         """(levels,) bools. Predictions count the scans' own noise, which the trials cannot vary."""
-        return self.noise_levels >= 3 * self.own_noise.max()
+        return self.noise_levels >= _DOMINANT * self.own_noise.max()
 
     def deviations(self, kind: str) -> Array:
         """`kind` is "measured", "bound" or "noise"."""
@@ -78,17 +80,40 @@ class Study:
 
     def t_tests(self, kind: str) -> dict[str, float]:
         """Two-sided probabilities of paired t-tests, for each group and for "all" (Table 1)."""
-        probabilities = {}
-        for name, columns in {**self.groups, "all": slice(None)}.items():
-            differences = (self.measured - self.predicted[kind])[:, columns]
-            t = differences.mean() / differences.std(ddof=1) * np.sqrt(differences.size)
-            probabilities[name] = float(2 * stdtr(differences.size - 1, -abs(t)))
-        return probabilities
+        from scipy.stats import ttest_rel  # slow to import, and only studies need it
+
+        return {
+            name: float(ttest_rel(self.measured[:, part], self.predicted[kind][:, part], axis=None).pvalue)
+            for name, part in {**self.groups, "all": slice(None)}.items()
+        }
+
+    @property
+    def conclusion(self) -> str:
+        """Whether each prediction matches the measured scatter, in a few sentences."""
+        dominant = np.flatnonzero(self.added_noise_dominates)
+        if not len(dominant):
+            return (
+                "Nothing can be concluded, since the scans' own noise dominates at every level. "
+                f"Raise the largest noise to {_DOMINANT * self.own_noise.max() + 0.5:.0f}% or more."
+            )
+        sentences = []
+        for kind in self.predicted:
+            ratios = np.median(self.ratios(kind)[dominant], axis=1)
+            holds = (_AGREEMENT[0] <= ratios) & (ratios <= _AGREEMENT[1])
+            finding = "agrees with" if holds.all() else "agrees in part with" if holds.any() else "misses"
+            sentences.append(
+                f'"{kind}" {finding} the measured scatter: it is {ratios.min():.2f} to {ratios.max():.2f} '
+                f"times as large, and within {_AGREEMENT[0]} to {_AGREEMENT[1]} at {holds.sum()} of the "
+                f"{len(holds)} levels where the added noise dominates."
+            )
+        if self.settings.trials < _ENOUGH_TRIALS:
+            sentences.append(f"With only {self.settings.trials} trials a level, these ratios are rough.")
+        return " ".join((*sentences, "This tests repeatability, not accuracy."))
 
     def to_json(self) -> str:
         derived = {
             "parameter_names": self.parameter_names,
-            "t_tests": {kind: self.t_tests(kind) for kind in PREDICTED_KINDS},
+            "t_tests": {kind: self.t_tests(kind) for kind in self.predicted},
         }
         return dump_document(_FORMAT, _VERSION, {**derived, **asdict(self)})
 
@@ -100,7 +125,7 @@ class Study:
                 name: np.array(content[name], dtype=float)
                 for name in ("noise_levels", "own_noise", "measured")
             },
-            predicted={kind: np.array(content["predicted"][kind], dtype=float) for kind in PREDICTED_KINDS},
+            predicted={kind: np.array(values, dtype=float) for kind, values in content["predicted"].items()},
             settings=StudySettings(**content["settings"]),
             verdict=Verdict.from_dict(content["verdict"]),
         )

@@ -22,6 +22,12 @@ class StudySettings:
     )
     search: bool = setting(True, f"{SEARCH_HELP} Only the first, noiseless registration searches.")
     seed: int = setting(0, SEED_HELP, minimum=0, maximum=2**31 - 1)
+    method: str = setting(
+        "default",
+        "Which estimator is studied. default is the one that register uses; published is Bromiley and "
+        "Thacker's, plain mutual information over every voxel at one resolution.",
+        choices=("default", "published"),
+    )
 
     def __post_init__(self) -> None:
         check_settings(self)

@@ -1,17 +1,18 @@
 """One batch of a Monte-Carlo study: the unit of work that goes to a core or a cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.volume import Volume
-from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty
+from MIRegistrationCovarianceLib.covariance.estimate import Uncertainty, estimate_uncertainty
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid, build_pyramid
 from MIRegistrationCovarianceLib.transform.parameters import from_matrix, nearest_equivalent
+from MIRegistrationCovarianceLib.validation.published import fit_published, published_bound
 from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
@@ -46,19 +47,28 @@ class Experiment:
             found = from_matrix(fit.pose.moving_to_fixed, centre, dof)
             changes.append(nearest_equivalent(found, reference) - reference)
             if not predicted:
-                covariances = estimate_uncertainty(pyramid, fit).of_parameters(fit, centre)
-                predicted = {kind: np.diag(covariances[kind]) for kind in PREDICTED_KINDS}
+                predicted = self._predicted_variances(pyramid, fit)
         return {"sum": np.sum(changes, axis=0), "squares": np.square(changes).sum(axis=0), **predicted}
 
+    def _predicted_variances(self, pyramid: Pyramid, fit: Fit) -> dict[str, Array]:
+        if self.settings.method == "published":
+            of_steps = {"bound": published_bound(fit)}
+        else:
+            covariances = estimate_uncertainty(pyramid, fit).covariances
+            of_steps = {kind: covariances[kind] for kind in PREDICTED_KINDS}
+        of_parameters = Uncertainty(of_steps, np.empty(0), 0).of_parameters(fit, self.volumes[0].centre)
+        return {kind: np.diag(covariance) for kind, covariance in of_parameters.items()}
+
     def _register(self, level: int, trial: int) -> tuple[Pyramid, Fit]:
-        """As `register` does from a good start."""
+        """With fresh noise, from the noiseless result."""
         rng = np.random.default_rng([self.settings.seed, level, trial])
         fixed, moving = (
             _with_noise(volume, (level + 1) * step, padding, rng)
             for volume, step, padding in zip(self.volumes, self.noise_steps, self.paddings, strict=True)
         )
         pyramid = build_pyramid(fixed, moving, *self.masks, self.settings.seed)
-        fit = fit_fine(pyramid, pyramid.pose(self.reference), self.settings.dof)
+        estimator = fit_published if self.settings.method == "published" else fit_fine
+        fit = estimator(pyramid, pyramid.pose(self.reference), self.settings.dof)
         if fit is None:
             raise InputError(f"At noise level {level + 1} the volumes came apart. Lower the largest noise.")
         return pyramid, fit
@@ -70,4 +80,4 @@ def _with_noise(volume: Volume, deviation: float, padding: float, rng: np.random
     if np.isfinite(padding):
         noisy[volume.array <= padding] = 0
     noisy += volume.array
-    return Volume(noisy, volume.ijk_to_ras)
+    return replace(volume, array=noisy)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ImagePoseLib import Cancelled, InputError
+from ImagePoseLib import Cancelled, InputError, read_volume
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from MIRegistrationCovarianceLib import Study, monte_carlo
 from Testing.MIRegistrationCovariance.heads import small_pair
@@ -78,6 +78,31 @@ def test_the_fits_and_limits_of_agreement_are_those_of_the_numbers():
     study = replace(short_study(), measured=measured, predicted={"noise": measured - [[0.1], [0.3]]})
     np.testing.assert_allclose(study.linear_fits("measured")[:, 0], [0.2, 0.5])
     np.testing.assert_allclose(study.agreement("noise", "rotation").limits, [-0.0147, 0.4147], atol=1e-4)
+
+
+def test_the_published_estimators_bound_holds_on_two_real_echoes(real_data):
+    pair = (read_volume(real_data / f"registration/heads/b_echo{n}.nii.gz") for n in (1, 2))
+    study = monte_carlo(*pair, method="published", levels=2, trials=12, largest_noise=4.5, search=False)
+    assert list(study.predicted) == ["bound"]
+    assert study.added_noise_dominates.tolist() == [False, True]
+    assert 0.6 < np.median(study.ratios("bound")[1]) < 1.4  # 12 trials measure a deviation to 21%
+    assert Study.from_json(study.to_json()).settings.method == "published"
+
+
+def test_a_checkpoint_of_one_method_is_refused_by_the_other(tmp_path):
+    pair, checkpoint = small_pair()[:2], tmp_path / "so far.json"
+    monte_carlo(*pair, checkpoint=checkpoint, **SHORT)
+    with pytest.raises(InputError, match="other volumes or settings"):
+        monte_carlo(*pair, checkpoint=checkpoint, method="published", **SHORT)
+
+
+def test_the_conclusion_says_which_prediction_holds():
+    ones = np.ones((2, 6))
+    predicted = {"bound": ones / 4, "noise": ones * [[0.9], [1.1]]}
+    study = replace(short_study(), measured=ones, predicted=predicted, own_noise=np.ones(2))
+    assert '"bound" misses the measured scatter: it is 0.25 to 0.25 times' in study.conclusion
+    assert '"noise" agrees with the measured scatter: it is 0.90 to 1.10 times' in study.conclusion
+    assert "Nothing can be concluded" in replace(study, own_noise=10 * np.ones(2)).conclusion
 
 
 def test_a_study_survives_json():
