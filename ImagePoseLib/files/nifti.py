@@ -1,26 +1,28 @@
-"""NIfTI-1 and NIfTI-2.
+"""NIfTI-1, NIfTI-2 and their forerunner Analyze 7.5.
 
 ITK's reader is not used: it fills a truncated file with zeros, turns NaN into 0 and drops the shear
-of a gantry tilt, all without an error. Where an unsheared sform and a qform differ, the choice here
-is ITK's, so that a transform found for the file also fits it in Slicer.
+of a gantry tilt, all without an error. Where the header contradicts itself and has no shear, the
+choice here is ITK's, so that a transform found for the file also fits it in Slicer.
 """
 
-import gzip
+import math
 import zlib
+from functools import partial
+from gzip import BadGzipFile, GzipFile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.stored_image import StoredImage
 from ImagePoseLib.files.units import MM_PER_UNIT
-from ImagePoseLib.files.voxel_data import DAMAGED, read_array
-from ImagePoseLib.rigid import LPS_TO_RAS
-from ImagePoseLib.runtime.limits import require_within
+from ImagePoseLib.files.voxel_data import DAMAGED, Encoding, read_array, require_room, storable, write_array
+from ImagePoseLib.rigid import LPS_TO_RAS, cross_matrix
 
-SUFFIXES = (".nii", ".nii.gz")
+PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
+SUFFIXES = (".nii", ".nii.gz", *PAIR_SUFFIXES)
 
 # Name: (format, offset) in a NIfTI-1 header of 348 bytes and in a NIfTI-2 header of 540.
 _FIELDS = {
@@ -53,46 +55,60 @@ _TYPES = {
 _COLOUR_CHANNELS = {128: 3, 2304: 4}
 _UNIT_CODES = {1: "m", 3: "um"}
 _SCANNER = 1
+_LONGEST_HEADER = 540
 
 
-def read_nifti(path: Path, limit: int) -> tuple[Array, Array]:
-    """Values as [t, k, j, i, component], and the voxel-to-RAS matrix. `limit` counts voxels."""
-    header, order, compressed = _read_header(path)
+def open_nifti(path: Path) -> StoredImage:
+    header_file, data_file = nifti_files(path)
+    header, order = _read_header(header_file, is_pair=header_file != data_file)
     axes, *lengths = map(int, header["dim"])
-    if (
-        not 1 <= axes <= 7
-        or min(lengths[:axes]) < 1
-        or not header["sizeof_hdr"] <= header["vox_offset"] < 1e9
-    ):
+    first_possible = header["sizeof_hdr"] * (header_file == data_file)
+    if not 1 <= axes <= 7 or min(lengths[:axes]) < 1 or not first_possible <= header["vox_offset"] < 1e9:
         raise InputError("The NIfTI header is damaged.")
     i, j, k, t, *rest = lengths[:axes] + [1] * (7 - axes)
-    require_within("voxels", (i, j, k, t, *rest), limit, "Crop or resample the volume.")
     code = int(header["datatype"])
     if code not in _TYPES and code not in _COLOUR_CHANNELS:
         raise InputError(f"NIfTI data type {code} is not supported. Save real numbers, such as a magnitude.")
-    shape = (rest[0] * rest[1] * rest[2], t, k, j, i, _COLOUR_CHANNELS.get(code, 1))
-    dtype, offset = np.dtype(order + _TYPES.get(code, "u1")), int(header["vox_offset"])
-    values = read_array(path, shape, dtype, start=0, compressed=compressed, skip=offset)
-    if code in _TYPES:
-        values = _rescaled(values, *map(float, header["scl"]))
-    return np.moveaxis(values, 0, -1).reshape(t, k, j, i, -1), _ijk_to_ras(header)
+    stored = (math.prod(rest), t, k, j, i, _COLOUR_CHANNELS.get(code, 1))
+    shape = (t, k, j, i, stored[0] * stored[-1])
+
+    def read() -> Array:
+        dtype, offset = np.dtype(order + _TYPES.get(code, "u1")), int(header["vox_offset"])
+        values = read_array(data_file, stored, dtype, start=0, encoding=_encoding(data_file), skip=offset)
+        return np.moveaxis(values, 0, -1).reshape(shape)
+
+    slope, intercept = map(float, header["scl"] if code in _TYPES else (1, 0))
+    return StoredImage(shape, _ijk_to_ras(header), read, partial(_rescaled, slope=slope, intercept=intercept))
 
 
-def write_nifti(array: Array, ijk_to_ras: Array, path: Path) -> None:
+def nifti_files(path: Path) -> tuple[Path, Path]:
+    """The files of the header and of the voxels, from either one's name."""
+    name = path.name.lower()
+    suffix = next((suffix for suffix in PAIR_SUFFIXES if name.endswith(suffix)), None)
+    if suffix is None:
+        return path, path
+    stem = path.name[: -len(suffix)]
+
+    def beside(kind: str) -> Path:
+        found = [path.with_name(stem + end) for end in (kind, kind.upper(), f"{kind}.gz")]
+        return path if suffix.startswith(kind) else next(filter(Path.is_file, found), found[0])
+
+    return beside(".hdr"), beside(".img")
+
+
+def write_nifti(array: Array, ijk_to_ras: Array, path: Path, *, gzip: bool) -> None:
     """With an sform alone, which holds any matrix."""
     if max(array.shape) > np.iinfo(np.int16).max:
         raise InputError("The volume is too long for NIfTI. Write a .nrrd file.")
-    header = np.zeros((), _layout(348))
+    array, header = storable(array), np.zeros((), _layout(348).newbyteorder("<"))
     header["sizeof_hdr"], header["magic"], header["vox_offset"] = 348, b"n+1", 352
     header["dim"] = (3, *array.shape[::-1], 1, 1, 1, 1)
-    header["datatype"] = next(code for code, name in _TYPES.items() if array.dtype == name)
+    header["datatype"] = next(code for code, name in _TYPES.items() if array.dtype.str[1:] == name)
     header["bitpix"], header["xyzt_units"], header["codes"] = 8 * array.itemsize, 2, (0, _SCANNER)
     header["pixdim"][:4] = (1, *np.linalg.norm(ijk_to_ras[:3, :3], axis=0))
     header["srow"] = ijk_to_ras[:3]
-    with gzip.open(path, "wb", compresslevel=1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
-        file.write(header.tobytes() + bytes(4))
-        for plane in array:
-            file.write(plane.tobytes())
+    with path.open("wb") as file:
+        write_array(file, array, gzip=gzip, prefix=header.tobytes() + bytes(4))
 
 
 def _layout(size: int) -> np.dtype:
@@ -100,20 +116,31 @@ def _layout(size: int) -> np.dtype:
     return np.dtype({"names": list(_FIELDS), "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-def _read_header(path: Path) -> tuple[Any, str, bool]:
+def _encoding(path: Path) -> Encoding:
+    """By content, since browsers unpack files without renaming them. A .img starts with any voxel."""
+    require_room(path, 0)
     with path.open("rb") as file:
-        start = file.read(540)
-    if compressed := start.startswith(b"\x1f\x8b"):
+        return "deflate" if file.read(2) == b"\x1f\x8b" and path.suffix.lower() != ".img" else "raw"
+
+
+def _read_header(path: Path, *, is_pair: bool) -> tuple[Any, str]:
+    """The header and its byte order."""
+    if not path.is_file():
+        raise InputError(f"Its header {path.name} is missing.", without_names="Its .hdr file is missing.")
+    with GzipFile(path) if _encoding(path) == "deflate" else path.open("rb") as file:
         try:
-            with gzip.open(path) as unzipped:
-                start = unzipped.read(540)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            start = file.read(_LONGEST_HEADER)
+        except (EOFError, zlib.error, BadGzipFile) as error:
             raise InputError(DAMAGED) from error
     for size, order in ((348, "<"), (348, ">"), (540, "<"), (540, ">")):
         if len(start) >= size:
-            header = np.frombuffer(start, _layout(size).newbyteorder("<" if order == "<" else ">"), 1)[0]
-            if header["sizeof_hdr"] == size and header["magic"] in (b"n+1", b"n+2"):
-                return header, order, compressed
+            layout = _layout(size).newbyteorder("<" if order == "<" else ">")
+            header = np.frombuffer(bytearray(start), layout, 1)[0]
+            is_nifti = header["magic"] in (b"n+1", b"n+2", b"ni1", b"ni2")
+            if header["sizeof_hdr"] == size and (is_nifti or is_pair):
+                if not is_nifti:  # Analyze keeps other things in these bytes
+                    header["codes"], header["xyzt_units"] = 0, 0
+                return header, order
     raise InputError("The file is damaged, or is not NIfTI.")
 
 
@@ -135,13 +162,18 @@ def _ijk_to_ras(header: Any) -> Array:
     spacing[int(header["dim"][0]) :] = 1
     if sform > 0 and (qform <= 0 or sform == _SCANNER or (sform == qform and _is_sheared(header["srow"]))):
         matrix[:3] = header["srow"]
+        if not _is_sheared(matrix[:3]) and (spacing > 0).all():  # ITK takes only directions from the sform
+            scales = spacing / np.linalg.norm(matrix[:3, :3], axis=0)
+            matrix[:3, :3] *= np.where(np.arange(3) < header["dim"][0], scales, 1)
     elif qform > 0:
         vector = header["quatern"].astype(float)
         if not vector @ vector < 1.001:
             raise InputError("The NIfTI header's orientation is damaged.")
         scalar_squared = 1 - vector @ vector  # below float32's precision it stands for a half turn
-        rotation = Rotation.from_quat([*vector, np.sqrt(scalar_squared) if scalar_squared > 1e-7 else 0])
-        matrix[:3, :3] = rotation.as_matrix() * spacing * (1, 1, -1 if header["pixdim"][0] < 0 else 1)
+        scalar = np.sqrt(scalar_squared) if scalar_squared > 1e-7 else 0
+        cross = cross_matrix(vector)
+        rotation = np.eye(3) + 2 * (scalar * cross + cross @ cross) / (scalar**2 + vector @ vector)
+        matrix[:3, :3] = rotation * spacing * (1, 1, -1 if header["pixdim"][0] < 0 else 1)
         matrix[:3, 3] = header["qoffset"]
     else:
         matrix = LPS_TO_RAS @ np.diag([*spacing, 1])

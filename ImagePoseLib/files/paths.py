@@ -24,9 +24,16 @@ def reading(path: PathLike, *, folder_too: bool = False) -> Iterator[Path]:
             raise InputError("This is a folder, not a file." if source.is_dir() else "This is not a file.")
         yield source
     except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+        error.args = (f"{source}: {error}",)  # in place, so that it keeps its class
+        error.without_names = f"{source}: {error.without_names}"
+        raise
     except OSError as error:
         raise InputError(f"{source}: The file cannot be read ({error.strerror or error}).") from error
+
+
+def has_dicom_marker(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
 
 
 def read_small_file(path: Path, limit: int) -> bytes:

@@ -1,5 +1,6 @@
-"""What the text header of a NRRD or MetaImage file says about its data, which SimpleITK does not tell."""
+"""The text header of a NRRD or MetaImage file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,42 +15,45 @@ _LONGEST_LINE = 1_000_000
 
 @dataclass(frozen=True)
 class TextHeader:
-    fields: dict[str, str]  # keys in lower case without spaces
+    entries: dict[str, str]  # every key and value as the file spells them
+    fields: dict[str, str]  # the format's own entries, with keys in lower case and without spaces
     data_file: Path | None  # None if the data are spread over several files
     start: int  # of the data in that file
-    compressed: bool
-    binary: bool
 
-    def is_true(self, *keys: str) -> bool:
-        return any(self.fields.get(key, "").startswith(("T", "t", "1")) for key in keys)
+    def first_of(self, *keys: str) -> str:
+        """The value of a field that has several names; empty if it is absent."""
+        return next((self.fields[key] for key in keys if key in self.fields), "")
 
 
 def read_text_header(path: Path) -> TextHeader:
     is_nrrd = path.suffix.lower() in NRRD_SUFFIXES
-    fields, end = _fields(path, ":" if is_nrrd else "=")
-    name = fields.get("datafile" if is_nrrd else "elementdatafile", "LOCAL")
-    attached = name.upper() == "LOCAL"
-    several = name.upper().split()[:1] == ["LIST"] or ("%" in name and not (path.parent / name).is_file())
-    data_file = None if several else path if attached else path.parent / name
-    if is_nrrd:
-        encoding = fields.get("encoding", "raw").lower()
-        compressed, binary = encoding in ("gz", "gzip"), encoding in ("gz", "gzip", "raw")
-    else:
-        compressed = fields.get("compresseddata", "").startswith(("T", "t", "1"))
-        binary = fields.get("binarydata", "True").startswith(("T", "t", "1"))
-    return TextHeader(fields, data_file, end if attached else 0, compressed, binary)
-
-
-def _fields(path: Path, separator: str) -> tuple[dict[str, str], int]:
+    entries: dict[str, str] = {}
     fields: dict[str, str] = {}
     with path.open("rb") as file:
         while line := file.readline(_LONGEST_LINE):
             if b"\0" in line or file.tell() > _MOST_HEADER_BYTES:
                 raise InputError("The file's header is damaged.")
-            key, _, value = line.decode(errors="surrogateescape").partition(separator)
-            key = "".join(key.lower().split())
-            if not value.startswith("="):  # in NRRD, ":=" marks a user's own field
-                fields[key] = value.strip()
-            if key == "elementdatafile" or (separator == ":" and not line.strip()):
+            key, separator, value = line.decode(errors="surrogateescape").partition(":" if is_nrrd else "=")
+            if separator and not key.startswith("#"):
+                entries[key.strip()] = value.removeprefix("=").strip()
+                if not value.startswith("="):  # in NRRD, ":=" marks a user's own entry
+                    fields["".join(key.lower().split())] = value.strip()
+            if (not line.strip()) if is_nrrd else "elementdatafile" in fields:
                 break
-        return fields, file.tell()
+        end = file.tell()
+    name = fields.get("datafile" if is_nrrd else "elementdatafile", "LOCAL")
+    if name.upper() == "LOCAL":
+        return TextHeader(entries, fields, path, end)
+    several = name.upper().split()[:1] == ["LIST"] or ("%" in name and not (path.parent / name).is_file())
+    return TextHeader(entries, fields, None if several else path.parent / name, 0)
+
+
+def counts(text: str) -> list[int]:
+    """The whole numbers in a field; none if it holds anything else."""
+    words = text.split()
+    return list(map(int, words)) if all(word.isdecimal() and len(word) < 19 for word in words) else []
+
+
+def numbers_as_text(values: Iterable[float], separator: str = " ") -> str:
+    """The shortest text that reads back as the very same numbers."""
+    return separator.join(repr(float(value) + 0.0) for value in values)

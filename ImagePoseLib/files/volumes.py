@@ -1,76 +1,146 @@
-"""Volumes from NRRD, NIfTI, MetaImage and DICOM, and to the first three."""
+"""`read_volume` and `write_volume`, which choose the format by the file's name."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files import itk_images, nifti
+from ImagePoseLib.files import mgh, nifti
 from ImagePoseLib.files.atomic_output import output_file
-from ImagePoseLib.files.paths import PathLike, reading
-from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, read_text_header
+from ImagePoseLib.files.metaimage import open_metaimage, write_metaimage
+from ImagePoseLib.files.nrrd import open_nrrd, write_nrrd
+from ImagePoseLib.files.paths import PathLike, has_dicom_marker, reading
+from ImagePoseLib.files.stored_image import StoredImage, chosen_index
+from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES
+from ImagePoseLib.files.units import mm_per
 from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
 from ImagePoseLib.volume import Volume
 
-_SPACING_FIELDS = ("spacedirections", "spacings", "elementspacing", "elementsize")
-_MILLIMETRES = {"", "mm", "millimeter", "millimeters", "millimetre", "millimetres"}
+_OPENERS = {
+    NRRD_SUFFIXES: open_nrrd,
+    METAIMAGE_SUFFIXES: open_metaimage,
+    nifti.SUFFIXES: nifti.open_nifti,
+    mgh.SUFFIXES: mgh.open_mgh,
+}
+IMAGE_SUFFIXES = tuple(suffix for suffixes in _OPENERS for suffix in suffixes)
 
 
-def read_volume(path: PathLike) -> Volume:
-    """Read a .nrrd, .nhdr, .nii, .nii.gz, .mha or .mhd file, or a DICOM series.
+def read_volume(path: PathLike, *, index: int | None = None) -> Volume:
+    """Read a volume from NRRD, NIfTI, Analyze, MetaImage, MGZ or DICOM.
 
-    Give a series as its folder, or as any one of its files if the folder holds several series.
-    Oblique, sheared and left-handed axes are kept as they are; nothing is resampled.
+    Oblique, sheared and left-handed axes are kept as they are. Only DICOM slices that are unevenly
+    spaced are resampled.
+
+    Parameters
+    ----------
+    path : str or path
+        A file, or the folder of a DICOM series. If a folder holds several series, give any file of
+        the one that you want.
+    index : int, optional
+        Which volume of a 4D file or series to read, counted from 0.
+
+    Returns
+    -------
+    Volume
+        With its voxel-to-RAS matrix in mm and, from DICOM, its modality and patient ID.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be used. For several volumes and no `index`, the message lists them.
+
+    Examples
+    --------
+    >>> t1 = read_volume("t1.nii.gz")
+    >>> b800 = read_volume("diffusion_series", index=2)
     """
     with reading(path, folder_too=True) as source:
-        name = source.name.lower() if source.is_file() else ""
-        if name.endswith(nifti.SUFFIXES):
-            values, ijk_to_ras = nifti.read_nifti(source, MAX_INPUT_VOXELS)
-        elif name.endswith(NRRD_SUFFIXES + METAIMAGE_SUFFIXES):
-            values, ijk_to_ras = _read_with_text_header(source)
-        else:
+        if not is_image_file(source):
             from ImagePoseLib.files.dicom.series import read_series
 
-            return read_series(source)
-        return Volume(one_value_a_voxel(values), ijk_to_ras)
+            return read_series(source, index)
+        image = open_image(source)
+        require_within("voxels", image.shape[:4], MAX_INPUT_VOXELS, "Crop or resample the volume.")
+        if not image.states_spacing:
+            raise InputError(
+                "The header states no voxel size. Set it in Slicer's Volumes module and save again."
+            )
+        if mm_per(image.unit) != 1:  # Slicer ignores the unit, so no transform would fit there
+            raise InputError(f"The voxel size is in {image.unit[:20]!r}. Save the volume in mm.")
+        return Volume(image.rescale(_chosen_values(image, index)), image.ijk_to_ras)
 
 
-def write_volume(volume: Volume, path: PathLike, *, overwrite: bool = True) -> None:
-    """Write a .nrrd, .nii, .nii.gz or .mha file, whole or not at all."""
+def write_volume(
+    volume: Volume, path: PathLike, *, overwrite: bool = True, entries: Mapping[str, str] | None = None
+) -> None:
+    """Write a volume's voxels and geometry, whole or not at all.
+
+    Parameters
+    ----------
+    volume : Volume
+    path : str or path
+        Its name ends in .nrrd, .nii, .nii.gz or .mha.
+    overwrite : bool
+        Whether a file of that name is replaced.
+    entries : mapping of str to str, optional
+        Keys and values for the header of a .nrrd file.
+
+    Examples
+    --------
+    >>> write_volume(read_volume("ct_series"), "ct.nrrd")
+    """
     name = Path(path).name.lower()
-    if not name.endswith((".nrrd", ".mha", *nifti.SUFFIXES)):
+    if not name.endswith((".nrrd", ".nii", ".nii.gz", ".mha")):
         raise InputError(f"{path}: A volume's name must end in .nrrd, .nii, .nii.gz or .mha.")
+    if entries and not name.endswith(".nrrd"):
+        raise InputError(f"{path}: Only a .nrrd file holds header entries.")
     with output_file(path, overwrite=overwrite) as staged:
-        if name.endswith(nifti.SUFFIXES):
-            nifti.write_nifti(itk_images.storable(volume.array), volume.ijk_to_ras, staged)
+        if name.endswith(".nrrd"):
+            write_nrrd(volume.array, volume.ijk_to_ras, staged, entries=entries)
+        elif name.endswith(".mha"):
+            write_metaimage(volume.array, volume.ijk_to_ras, staged)
         else:
-            itk_images.write_image(itk_images.to_image(volume), staged)
+            nifti.write_nifti(volume.array, volume.ijk_to_ras, staged, gzip=name.endswith(".gz"))
 
 
-def _read_with_text_header(path: Path) -> tuple[Array, Array]:
-    header, fields = itk_images.read_header(path), read_text_header(path).fields
-    require_within("voxels", header.GetSize(), MAX_INPUT_VOXELS, "Crop or resample the volume.")
-    if not any(field in fields for field in _SPACING_FIELDS):
-        raise InputError("The header states no voxel size. Set it in Slicer's Volumes module and save again.")
-    units = fields.get("spaceunits", fields.get("units", "")).lower().split('"')[1::2][:3]
-    if other_units := set(units) - _MILLIMETRES:
-        raise InputError(f"The voxel size is in {min(other_units)[:20]!r}. Save the volume in mm.")
-    i, j, k = (*header.GetSize(), 1)[:3]
-    values = itk_images.read_pixels(header).reshape(-1, k, j, i, header.GetNumberOfComponents())
-    return values, itk_images.ijk_to_ras(header)
+def is_image_file(path: Path) -> bool:
+    """Whether `open_image` reads it. Some scanners call their DICOM files .img too."""
+    if not (path.is_file() and path.name.lower().endswith(IMAGE_SUFFIXES)):
+        return False
+    return path.suffix.lower() != ".img" or not has_dicom_marker(path)
+
+
+def open_image(path: Path) -> StoredImage:
+    """The header of a file whose name ends in one of `IMAGE_SUFFIXES`."""
+    return next(opener for suffixes, opener in _OPENERS.items() if path.name.lower().endswith(suffixes))(path)
 
 
 def one_value_a_voxel(values: Array) -> Array:
-    """[t, k, j, i, component] to [k, j, i], if that loses nothing: grey may be stored as RGB or RGBA."""
-    count, components = values.shape[0], values.shape[-1]
-    if count > 1:
-        raise InputError(f"This is a 4D image of {count} volumes. Save the one that you want on its own.")
-    first = values[0, ..., 0]
-    compared = range(1, 3 if components == 4 and values.dtype == np.uint8 else components)
-    if not all(np.array_equal(first, values[0, ..., component]) for component in compared):
+    """[1, k, j, i, component] to [k, j, i], if that loses nothing: grey may be stored as RGB or RGBA."""
+    if not _is_grey(values[0]):
         raise InputError(
-            f"The image has {components} values a voxel (colour, vectors or a 4D series). "
+            f"The image has {values.shape[-1]} values a voxel (colour, vectors or a 4D series). "
             "Save one of them, or a grey version, as a scalar volume."
         )
-    return np.ascontiguousarray(first)
+    return np.ascontiguousarray(values[0, ..., 0])
+
+
+def _is_grey(values: Array) -> bool:
+    components = values.shape[-1]
+    compared = range(1, 3 if components == 4 and values.dtype == np.uint8 else components)
+    return all(np.array_equal(values[..., 0], values[..., component]) for component in compared)
+
+
+def _chosen_values(image: StoredImage, index: int | None) -> Array:
+    count, components = image.shape[0], image.shape[-1]
+    if count > 1 or components == 1:
+        time = chosen_index(index, count, f"This is a 4D image of {count} volumes.")
+        values = one_value_a_voxel(image.read()[time, None])
+        return values.copy() if count > 1 else values  # a view would keep the other volumes in memory
+    values = image.read()[0]
+    if index is None and _is_grey(values):
+        index = 0
+    what = f"The image has {components} values a voxel (colour, vectors or a 4D series)."
+    return values[..., chosen_index(index, components, what)].copy()

@@ -1,8 +1,10 @@
-"""Package exports that import on first use, so that Slicer and `--help` start without numpy."""
+"""Imports that wait for first use, so that Slicer and `--help` start without numpy."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
+
+from ImagePoseLib.errors import InputError
 
 
 def lazy_exports(
@@ -17,3 +19,12 @@ def lazy_exports(
         return getattr(import_module(f"{package}.{homes[name]}"), name)
 
     return find, sorted(homes)
+
+
+def optional_module(name: str, needed_for: str) -> Any:
+    """A module of a library that Slicer does not ship, or an error that says how to install it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        library = name.split(".")[0]
+        raise InputError(f"Reading {needed_for} needs another library: pip install {library}.") from error

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from ImagePoseLib.errors import InputError
 
+MAX_FOLDER_FILES = 50_000
 MAX_FRAMES = 20_000
 MAX_SWEEP_PIXELS = 8_000_000_000
 MAX_INPUT_VOXELS = 2_000_000_000

@@ -13,9 +13,10 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_file
 from ImagePoseLib.files.paths import PathLike, reading
+from ImagePoseLib.files.volumes import IMAGE_SUFFIXES, is_image_file
 from ImagePoseLib.runtime.limits import MAX_FRAMES, require_within
 
-SUFFIXES = (*stacks.SUFFIXES, ".dcm", *pictures.SUFFIXES, *video.SUFFIXES)  # DICOM may have any name
+SUFFIXES = (*IMAGE_SUFFIXES, ".dcm", *pictures.SUFFIXES, *video.SUFFIXES)  # DICOM may have any name
 
 
 def read_sweep(
@@ -70,7 +71,7 @@ def _rows_reversed(sweep: Sweep) -> Sweep:
 
 def _read_file(path: Path, request: Request) -> Sweep:
     name = path.name.lower()
-    if name.endswith(stacks.SUFFIXES):
+    if is_image_file(path):
         return stacks.read_stack(path, request)
     if name.endswith(video.SUFFIXES):
         return video.read_video(path, request)

@@ -1,5 +1,6 @@
 """Single DICOM files."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,31 +8,39 @@ from pathlib import Path
 
 import pydicom
 
+from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.itk_images import itk_name
+from ImagePoseLib.files.paths import has_dicom_marker
 
 _DEFERRED_BYTES = 4096
+_WARNING_FILTERS = threading.RLock()  # they are global, so two threads must not swap them at once
 
 
 def is_dicom(path: Path) -> bool:
     """By the marker after the preamble or, as old files have none, by a first tag in group 2 or 8."""
     with path.open("rb") as file:
-        start = file.read(132)
-    return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0")
+        start = file.read(4)
+    return (start[:2] in (b"\2\0", b"\10\0") and start[3:] == b"\0") or has_dicom_marker(path)
 
 
 @contextmanager
-def parsing_dicom(what: str = "The DICOM file") -> Iterator[None]:
-    """pydicom parses on first use and raises errors of every kind; here they become an `InputError`."""
+def parsing_dicom(path: Path | None = None) -> Iterator[None]:
+    """pydicom parses on first use and raises errors of every kind; here they become an `InputError`.
+
+    Its warnings about values that break the standard are dropped, since they may name the patient.
+    `path` is named in the message, for a file among many.
+    """
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore"
-            )  # about values that break the standard, which may name the patient
+        with _WARNING_FILTERS, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             yield
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:
-        raise InputError(f"{what} is truncated or damaged. Copy or export it again.") from error
+        damaged = "is truncated or damaged. Copy or export it again."
+        message = f"The DICOM file {path.name} {damaged}" if path else f"The DICOM file {damaged}"
+        raise InputError(message, without_names=f"A DICOM file {damaged}") from error
 
 
 def read_dataset(path: Path) -> pydicom.Dataset:
@@ -43,3 +52,14 @@ def read_dataset(path: Path) -> pydicom.Dataset:
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     return dataset
+
+
+def frame_count(dataset: pydicom.Dataset) -> int:
+    return int(dataset.get("NumberOfFrames") or 1)
+
+
+def decode_with_gdcm(path: Path) -> Array:
+    """Rescaled frames. pydicom has no decoder for the lossless JPEG of archives, unless given plug-ins."""
+    import SimpleITK as sitk
+
+    return sitk.GetArrayFromImage(sitk.ReadImage(itk_name(path), imageIO="GDCMImageIO"))
