@@ -5,24 +5,63 @@ from itertools import product
 
 import numpy as np
 
-from ImagePoseLib.arrays import Array
+from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import as_affine, transform_points
 from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
 
 
 @dataclass(frozen=True, eq=False)
-class Volume:
-    """`array[k, j, i]`, never copied or altered, and any invertible 4x4 from (i, j, k) to RAS mm.
+class PositionError:
+    """How unsure the places of a volume's own voxels are, as after a reconstruction without a tracker.
 
-    modality: DICOM's code, such as "CT", "MR", "PT" or "US"; empty if the file does not say.
-    patient_id: DICOM's PatientID, only for comparing two volumes; never written or shown.
+    Both arrays are in voxel indices (i, j, k), so they stay true when the volume is moved.
+
+    Attributes
+    ----------
+    points : (n, 3) array
+    covariances : (n, 3, 3) array
+        Of the error at each point.
+    """
+
+    points: Array
+    covariances: Array
+
+    def __post_init__(self) -> None:
+        points = as_numbers(self.points, (None, 3), "The position error's points")
+        covariances = as_numbers(self.covariances, (len(points), 3, 3), "The position error's covariances")
+        object.__setattr__(self, "points", points)
+        object.__setattr__(self, "covariances", covariances)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A 3D image with its place in the patient.
+
+    Parameters
+    ----------
+    array : (k, j, i) array of real numbers
+        It is never copied or altered.
+    ijk_to_ras : (4, 4) array
+        Any invertible matrix from voxel indices (i, j, k) to RAS mm.
+    modality : str
+        DICOM's code, such as "CT", "MR", "PT" or "US"; empty if the file does not say.
+    patient_id : str
+        DICOM's PatientID, only for comparing two volumes; never written or shown.
+    position_error : PositionError, optional
+        None if the voxels lie exactly where the matrix says.
+
+    Examples
+    --------
+    >>> Volume(np.zeros((20, 64, 64)), np.diag([0.5, 0.5, 2.0, 1.0])).spacing
+    array([0.5, 0.5, 2. ])
     """
 
     array: Array
     ijk_to_ras: Array
     modality: str = ""
     patient_id: str = field(default="", repr=False)
+    position_error: PositionError | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         array = np.asarray(self.array)

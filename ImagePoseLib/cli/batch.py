@@ -94,8 +94,7 @@ def _run_case(job: Job, case: Case, folder: Path) -> Summary:
         outcome = job(argparse.Namespace(**case.values, output=output, overwrite=True, quiet=True), None)
     except Exception as error:
         return _failure(case, error)
-    status = "reliable" if outcome.verdict.reliable else "unreliable"
-    row = {"status": status, **outcome.figures, "message": " ".join(outcome.verdict.reasons)}
+    row = {"status": outcome.status, **outcome.figures, "message": " ".join(outcome.verdict.reasons)}
     receipt = json.dumps({"fingerprint": fingerprint, "summary": row}, default=float)
     write_text_atomically(output / _RECEIPT, receipt)
     return row

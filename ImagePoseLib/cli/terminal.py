@@ -1,12 +1,13 @@
 """What one job has to say, on the terminal and as a row of a batch's summary."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ImagePoseLib.cli.command import Exit
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.verdict import Verdict
 
 
@@ -15,15 +16,21 @@ class Outcome:
     verdict: Verdict
     lines: tuple[str, ...] = ()  # printed under the verdict
     figures: dict[str, float | int | str] = field(default_factory=dict)  # columns of summary.csv
+    caution: str = ""  # why a reliable result is imprecise, such as "errors up to 6 mm"
+
+    @property
+    def status(self) -> str:
+        return "unreliable" if not self.verdict.reliable else "imprecise" if self.caution else "reliable"
 
 
 # A module-level function, so that it can be sent to a worker. It writes `options.output` itself.
 Job = Callable[[argparse.Namespace, Progress | None], Outcome]
 
 
-def verdict_lines(verdict: Verdict) -> list[str]:
+def verdict_lines(verdict: Verdict, caution: str = "") -> list[str]:
+    reliable = f"reliable, but IMPRECISE: {caution.rstrip('.')}" if caution else "reliable"
     return [
-        "Verdict: reliable." if verdict.reliable else "Verdict: NOT RELIABLE.",
+        f"Verdict: {reliable}." if verdict.reliable else "Verdict: NOT RELIABLE.",
         *(f"  - {reason}" for reason in verdict.reasons),
         *(f"  Note: {note}" for note in verdict.notes),
     ]
@@ -38,7 +45,12 @@ def run_job(job: Job, options: argparse.Namespace) -> int:
 
 def print_outcome(outcome: Outcome, options: argparse.Namespace) -> int:
     """Print the summary and return the exit code."""
-    print(*verdict_lines(outcome.verdict), *outcome.lines, f"Written to {options.output}", sep="\n")
+    print(
+        *verdict_lines(outcome.verdict, outcome.caution),
+        *outcome.lines,
+        f"Written to {options.output}",
+        sep="\n",
+    )
     return Exit.DONE if outcome.verdict.reliable else Exit.UNRELIABLE
 
 
@@ -48,9 +60,12 @@ _LAYOUT = "{percentage:3.0f}% |{bar:25}| {elapsed}<{remaining}  {desc}"
 @contextmanager
 def progress_bar(quiet: bool = False) -> Iterator[Progress]:
     """A `progress` callback that draws on standard error, if that is a terminal."""
+    if quiet or not sys.stderr.isatty():
+        yield stage(None)
+        return
     from tqdm import tqdm
 
-    with tqdm(total=1.0, bar_format=_LAYOUT, leave=False, miniters=0, disable=quiet or None) as bar:
+    with tqdm(total=1.0, bar_format=_LAYOUT, leave=False, miniters=0) as bar:
 
         def report(fraction: float, message: str) -> None:
             bar.set_description_str(message, refresh=False)

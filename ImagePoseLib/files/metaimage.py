@@ -30,6 +30,7 @@ _TYPES = {
     "MET_FLOAT": "f4",
     "MET_DOUBLE": "f8",
 }
+_LONGEST_COMMENT = 254  # that ITK has room for
 _DAMAGED = "The MetaImage header is truncated or damaged."
 
 
@@ -58,12 +59,14 @@ def open_metaimage(path: Path) -> StoredImage:
     )
 
 
-def write_metaimage(array: Array, ijk_to_ras: Array, path: Path) -> None:
+def write_metaimage(array: Array, ijk_to_ras: Array, path: Path, description: str) -> None:
     array, ijk_to_lps = storable(array), LPS_TO_RAS @ ijk_to_ras
     spacing = np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
+    comment = " ".join(description.split()).encode("ascii", "replace")[:_LONGEST_COMMENT].decode()
     fields = {
         "ObjectType": "Image",
         "NDims": 3,
+        **({"Comment": comment} if description else {}),
         "BinaryData": True,
         "BinaryDataByteOrderMSB": False,
         "CompressedData": False,

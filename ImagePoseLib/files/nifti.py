@@ -35,6 +35,7 @@ _FIELDS = {
     "vox_offset": {348: ("f4", 108), 540: ("i8", 168)},
     "scl": {348: ("2f4", 112), 540: ("2f8", 176)},
     "xyzt_units": {348: ("u1", 123), 540: ("i4", 500)},
+    "descrip": {348: ("S79", 148), 540: ("S79", 240)},
     "codes": {348: ("2i2", 252), 540: ("2i4", 344)},
     "quatern": {348: ("3f4", 256), 540: ("3f8", 352)},
     "qoffset": {348: ("3f4", 268), 540: ("3f8", 376)},
@@ -96,7 +97,7 @@ def nifti_files(path: Path) -> tuple[Path, Path]:
     return beside(".hdr"), beside(".img")
 
 
-def write_nifti(array: Array, ijk_to_ras: Array, path: Path, *, gzip: bool) -> None:
+def write_nifti(array: Array, ijk_to_ras: Array, path: Path, description: str) -> None:
     """With an sform alone, which holds any matrix."""
     if max(array.shape) > np.iinfo(np.int16).max:
         raise InputError("The volume is too long for NIfTI. Write a .nrrd file.")
@@ -106,9 +107,9 @@ def write_nifti(array: Array, ijk_to_ras: Array, path: Path, *, gzip: bool) -> N
     header["datatype"] = next(code for code, name in _TYPES.items() if array.dtype.str[1:] == name)
     header["bitpix"], header["xyzt_units"], header["codes"] = 8 * array.itemsize, 2, (0, _SCANNER)
     header["pixdim"][:4] = (1, *np.linalg.norm(ijk_to_ras[:3, :3], axis=0))
-    header["srow"] = ijk_to_ras[:3]
+    header["srow"], header["descrip"] = ijk_to_ras[:3], description.encode("ascii", "replace")
     with path.open("wb") as file:
-        write_array(file, array, gzip=gzip, prefix=header.tobytes() + bytes(4))
+        write_array(file, array, gzip=path.suffix.lower() == ".gz", prefix=header.tobytes() + bytes(4))
 
 
 def _layout(size: int) -> np.dtype:

@@ -52,7 +52,12 @@ def open_nrrd(path: Path) -> StoredImage:
     stated, sizes = header.fields, counts(header.first_of("sizes"))
     name = re.sub(r"_t$|(?<=short) int$|(?<=long) int$", "", header.first_of("type").lower())
     code = next((code for code, names in _TYPES.items() if name in names), None)
-    if code is None or not 2 <= len(sizes) <= 5 or stated.get("dimension") != str(len(sizes)):
+    if (
+        code is None
+        or "encoding" not in stated
+        or not 2 <= len(sizes) <= 5
+        or stated.get("dimension") != str(len(sizes))
+    ):
         raise InputError(_DAMAGED)
     if 0 in sizes:
         raise InputError("The file holds no images.")

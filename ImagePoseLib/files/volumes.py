@@ -1,5 +1,6 @@
 """`read_volume` and `write_volume`, which choose the format by the file's name."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from ImagePoseLib.files.stored_image import StoredImage, chosen_index
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES
 from ImagePoseLib.files.units import mm_per
 from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
-from ImagePoseLib.volume import Volume
+from ImagePoseLib.volume import PositionError, Volume
 
 _OPENERS = {
     NRRD_SUFFIXES: open_nrrd,
@@ -25,6 +26,8 @@ _OPENERS = {
     mgh.SUFFIXES: mgh.open_mgh,
 }
 IMAGE_SUFFIXES = tuple(suffix for suffixes in _OPENERS for suffix in suffixes)
+
+_DESCRIPTION, _POSITION_ERROR = "ImagePose description", "ImagePose position error"  # NRRD entries
 
 
 def read_volume(path: PathLike, *, index: int | None = None) -> Volume:
@@ -69,11 +72,17 @@ def read_volume(path: PathLike, *, index: int | None = None) -> Volume:
             )
         if mm_per(image.unit) != 1:  # Slicer ignores the unit, so no transform would fit there
             raise InputError(f"The voxel size is in {image.unit[:20]!r}. Save the volume in mm.")
-        return Volume(image.rescale(_chosen_values(image, index)), image.ijk_to_ras)
+        values = image.rescale(_chosen_values(image, index))
+        return Volume(values, image.ijk_to_ras, position_error=_position_error(image.entries))
 
 
 def write_volume(
-    volume: Volume, path: PathLike, *, overwrite: bool = True, entries: Mapping[str, str] | None = None
+    volume: Volume,
+    path: PathLike,
+    *,
+    overwrite: bool = True,
+    description: str = "",
+    entries: Mapping[str, str] | None = None,
 ) -> None:
     """Write a volume's voxels and geometry, whole or not at all.
 
@@ -84,8 +93,10 @@ def write_volume(
         Its name ends in .nrrd, .nii, .nii.gz or .mha.
     overwrite : bool
         Whether a file of that name is replaced.
+    description : str
+        A remark for the header. NIfTI holds 79 ASCII characters of it.
     entries : mapping of str to str, optional
-        Keys and values for the header of a .nrrd file.
+        Keys and values for the header of a .nrrd file, which alone also keeps the `position_error`.
 
     Examples
     --------
@@ -98,11 +109,12 @@ def write_volume(
         raise InputError(f"{path}: Only a .nrrd file holds header entries.")
     with output_file(path, overwrite=overwrite) as staged:
         if name.endswith(".nrrd"):
+            entries = {**(entries or {}), **_own_entries(volume, description)}
             write_nrrd(volume.array, volume.ijk_to_ras, staged, entries=entries)
         elif name.endswith(".mha"):
-            write_metaimage(volume.array, volume.ijk_to_ras, staged)
+            write_metaimage(volume.array, volume.ijk_to_ras, staged, description)
         else:
-            nifti.write_nifti(volume.array, volume.ijk_to_ras, staged, gzip=name.endswith(".gz"))
+            nifti.write_nifti(volume.array, volume.ijk_to_ras, staged, description)
 
 
 def is_image_file(path: Path) -> bool:
@@ -125,6 +137,20 @@ def one_value_a_voxel(values: Array) -> Array:
             "Save one of them, or a grey version, as a scalar volume."
         )
     return np.ascontiguousarray(values[0, ..., 0])
+
+
+def _own_entries(volume: Volume, description: str) -> dict[str, str]:
+    entries = {_DESCRIPTION: description} if description else {}
+    if (error := volume.position_error) is not None:
+        entries[_POSITION_ERROR] = json.dumps({key: array.tolist() for key, array in vars(error).items()})
+    return entries
+
+
+def _position_error(entries: Mapping[str, str]) -> PositionError | None:
+    try:
+        return PositionError(**json.loads(entries[_POSITION_ERROR])) if _POSITION_ERROR in entries else None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f'The header entry "{_POSITION_ERROR}" is damaged.') from error
 
 
 def _is_grey(values: Array) -> bool:

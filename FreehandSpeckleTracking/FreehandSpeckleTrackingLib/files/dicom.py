@@ -46,7 +46,7 @@ def read_dicom(paths: list[Path], request: Request) -> Sweep:
                 raise depth_change(number)
         times = _times(first)
         return Sweep(
-            collect_frames(_frames(images, wanted), wanted.start),
+            collect_frames(_frames(images, wanted), wanted),
             request.spacing or region.spacing,
             None if times is None else times[wanted.start : wanted.stop],
             probe=_probe(first),

@@ -1,6 +1,6 @@
 """Gathers frames that are decoded one at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,14 +11,17 @@ from ImagePoseLib.errors import InputError
 _GROWTH = 64  # frames
 
 
-def collect_frames(frames: Iterable[Array], first_frame: int, expected: int = 0) -> Array:
-    """One array, grown in place so that memory is never doubled. `expected` frames are checked at once."""
+def collect_frames(frames: Iterable[Array], numbers: Sequence[int], expected: int = 0) -> Array:
+    """One array, grown in place so that memory is never doubled.
+
+    `numbers` name the frames in messages, and `expected` frames are checked against the limits at once.
+    """
     stack, count = np.empty(0), 0
     for frame in frames:
         if count == 0:
             require_sweep_within_limits((expected, *frame.shape))
             stack = np.empty((0, *frame.shape), frame.dtype)
-        _require_alike(frame, stack, first_frame, first_frame + count)
+        _require_alike(frame, stack, numbers[0], numbers[count])
         if frame.ndim == 3 and stack.ndim == 3:  # some programs save a frame as grey if it has no colour
             stack = np.repeat(stack[..., None], 3, axis=3)
         require_sweep_within_limits((count + 1, *stack.shape[1:]))

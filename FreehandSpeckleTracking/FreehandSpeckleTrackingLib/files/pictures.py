@@ -21,16 +21,14 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "GIF")
 _NUMBER = re.compile(r"\d+")
+_HIGHEST_NUMBER = 999_999  # of a picture; higher ones are clock times
 
 
 def read_pictures(paths: list[Path], request: Request) -> Sweep:
     """A picture's dots per inch describe paper, not tissue, so the pixel size is the user's or unknown."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about damaged tags that do not matter here
-        frames, count = _pages(paths[0], request) if len(paths) == 1 else _series(paths, request)
-    return Sweep(
-        frames, request.spacing, first_frame=request.start, later_frames=count - request.start - len(frames)
-    )
+        return _pages(paths[0], request) if len(paths) == 1 else _series(paths, request)
 
 
 def natural_order(paths: list[Path]) -> list[Path]:
@@ -46,7 +44,7 @@ def natural_order(paths: list[Path]) -> list[Path]:
     return sorted(paths, key=key)  # type: ignore[arg-type]
 
 
-def _series(paths: list[Path], request: Request) -> tuple[Array, int]:
+def _series(paths: list[Path], request: Request) -> Sweep:
     patterns = {path: _NUMBER.sub("#", path.name.casefold()) for path in natural_order(paths)}
     usual = Counter(patterns.values()).most_common(1)[0][0]
     if odd := [path for path, pattern in patterns.items() if pattern != usual]:
@@ -56,13 +54,39 @@ def _series(paths: list[Path], request: Request) -> tuple[Array, int]:
         )
     if _restarts([path.stem for path in paths]):
         raise InputError("The folder holds more than one numbered series. Keep one sweep in it.")
-    ordered, wanted = list(patterns), request.numbers(len(paths))
+    numbers = _own_numbers(list(patterns)) or list(range(len(paths)))
+    first, by_number = numbers[0], dict(zip(numbers, patterns, strict=True))
+    # A range counts from 0 at the first picture, and counts the missing ones too.
+    wanted = [
+        first + place for place in request.numbers(numbers[-1] - first + 1) if first + place in by_number
+    ]
+    if not wanted:
+        raise InputError("Every picture in that range of frames is missing.")
 
     def read(number: int) -> Array:
-        with _opened(ordered[number], f"The picture of frame {number}") as picture:
+        with _opened(by_number[number], f"Picture {number}") as picture:
             return _pixels(picture)
 
-    return collect_frames(thread_map(read, wanted), wanted.start, len(wanted)), len(paths)
+    return Sweep(
+        collect_frames(thread_map(read, wanted), [number - first for number in wanted], len(wanted)),
+        request.spacing,
+        first_frame=wanted[0],
+        later_frames=numbers[-1] - wanted[-1],
+        skipped=tuple(sorted(set(range(first, numbers[-1])) - set(numbers))),
+        numbered_from=first,
+    )
+
+
+def _own_numbers(paths: list[Path]) -> list[int] | None:
+    """The one number that counts up through the ordered names. None if they hold times instead."""
+    columns = zip(*(map(int, _NUMBER.findall(path.stem)) for path in paths), strict=True)
+    varying = [list(column) for column in columns if len(set(column)) > 1]
+    if len(varying) != 1 or max(varying[0]) > _HIGHEST_NUMBER:
+        return None
+    steps = np.diff(varying[0])
+    # A counter has a usual step, 1 or a stride, and its gaps are multiples of that.
+    is_counter = steps.min() > 0 and np.gcd.reduce(steps) == steps.min()
+    return varying[0] if is_counter else None
 
 
 def _restarts(names: list[str]) -> bool:
@@ -72,7 +96,7 @@ def _restarts(names: list[str]) -> bool:
     return len(pairs) == len(names) and all(len(set(part)) < len(names) for part in zip(*pairs, strict=True))
 
 
-def _pages(path: Path, request: Request) -> tuple[Array, int]:
+def _pages(path: Path, request: Request) -> Sweep:
     with _opened(path, "The picture") as picture:
         count = getattr(picture, "n_frames", 1)
         wanted = request.numbers(count)
@@ -81,7 +105,8 @@ def _pages(path: Path, request: Request) -> tuple[Array, int]:
             picture.seek(number)
             return _pixels(picture)
 
-        return collect_frames(map(read, wanted), wanted.start, len(wanted)), count
+        frames = collect_frames(map(read, wanted), wanted, len(wanted))
+    return Sweep(frames, request.spacing, first_frame=wanted.start, later_frames=count - wanted.stop)
 
 
 @contextmanager

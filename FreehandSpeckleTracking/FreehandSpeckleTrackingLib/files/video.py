@@ -1,5 +1,6 @@
 """Video files, through the optional PyAV."""
 
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -38,7 +39,7 @@ def read_video(path: Path, request: Request) -> Sweep:
             stream = video.streams.video[0]
             wanted = islice(_decoded(video, stream, times), request.start, request.stop)
             expected = min(stream.frames, request.stop or stream.frames) - request.start
-            frames = collect_frames(map(_pixels, wanted), request.start, max(expected, 0))
+            frames = collect_frames(map(_pixels, wanted), range(request.start, sys.maxsize), max(expected, 0))
             later = 0 if request.stop is None else max(stream.frames - request.stop, 0)
     except (av.FFmpegError, UnicodeDecodeError) as error:
         raise InputError(_DAMAGED) from error

@@ -5,8 +5,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pydicom
+from pydicom import uid
+from pydicom.datadict import tag_for_keyword
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -14,6 +17,10 @@ from ImagePoseLib.files.itk_images import itk_name
 from ImagePoseLib.files.paths import has_dicom_marker
 
 _DEFERRED_BYTES = 4096
+_PIXEL_KEYWORDS = (
+    *("Rows", "Columns", "SamplesPerPixel", "PlanarConfiguration"),
+    *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PixelData"),
+)
 _WARNING_FILTERS = threading.RLock()  # they are global, so two threads must not swap them at once
 
 
@@ -50,7 +57,7 @@ def read_dataset(path: Path) -> pydicom.Dataset:
     except MemoryError as error:
         raise EOFError("An element claims an impossible length.") from error
     if "TransferSyntaxUID" not in dataset.file_meta:
-        dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     return dataset
 
 
@@ -59,7 +66,22 @@ def frame_count(dataset: pydicom.Dataset) -> int:
 
 
 def decode_with_gdcm(path: Path) -> Array:
-    """Rescaled frames. pydicom has no decoder for the lossless JPEG of archives, unless given plug-ins."""
+    """Stored values as [frame, row, column(, sample)]; pydicom needs plug-ins for the JPEG of archives.
+
+    GDCM rescales, inverts and recolours by rules that vary with the kind of image. So it is given a
+    passing copy that holds the pixels and their layout, and nothing else.
+    """
     import SimpleITK as sitk
 
-    return sitk.GetArrayFromImage(sitk.ReadImage(itk_name(path), imageIO="GDCMImageIO"))
+    dataset = read_dataset(path)
+    count, is_colour = frame_count(dataset), dataset.get("SamplesPerPixel", 1) > 1
+    kept = set(map(tag_for_keyword, _PIXEL_KEYWORDS))
+    for tag in set(dataset.keys()) - kept:
+        del dataset[tag]
+    dataset.NumberOfFrames = count
+    dataset.SOPClassUID = dataset.file_meta.MediaStorageSOPClassUID = uid.UltrasoundMultiFrameImageStorage
+    dataset.PhotometricInterpretation = "RGB" if is_colour else "MONOCHROME2"
+    with TemporaryDirectory() as folder:
+        dataset.save_as(copy := Path(folder, "pixels.dcm"))
+        values = sitk.GetArrayFromImage(sitk.ReadImage(itk_name(copy), imageIO="GDCMImageIO"))
+    return values.reshape(count, *values.shape[1:])

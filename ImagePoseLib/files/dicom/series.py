@@ -91,6 +91,7 @@ def _series_in(folder: Path) -> list[ImageFile]:
     if not series:
         raise InputError(f"The folder holds no DICOM images. {_FORMATS}")
     scans = [files for files in series.values() if not all(file.is_localizer for file in files)]
+    scans = [files for files in scans if not files[0].is_derived_map] or scans
     if len(scans) > 1:
         start = f"The folder holds {len(scans)} series. Give a file of the one you want:"
         listed = [

@@ -61,6 +61,7 @@ class ImageFile:
     instance: tuple[str, bytes]  # equal only for copies of one image
     label: str
     is_localizer: bool
+    is_derived_map: bool  # a dose or a segmentation, exported beside the scan that it belongs to
     tiles: int  # along each side of a mosaic; otherwise 1
     shape: tuple[int, int]  # of one slice
     slices: tuple[Slice, ...]
@@ -70,21 +71,12 @@ class ImageFile:
         """Stored values as [slice, row, column]."""
         with parsing_dicom(self.path):
             if self.dataset.file_meta.TransferSyntaxUID.is_compressed:
-                pixels = self._decompressed()
+                pixels = decode_with_gdcm(self.path)
             else:
                 pixels = read_dataset(self.path).pixel_array  # on a copy, whose memory is then freed
             rows, columns = self.shape
             tiled = pixels.reshape(-1, self.tiles, rows, self.tiles, columns).swapaxes(2, 3)
             return tiled.reshape(-1, rows, columns)[: len(self.slices)].reshape(len(self.slices), rows, -1)
-
-    def _decompressed(self) -> Array:
-        """GDCM's rescaling is undone, so that every file is rescaled in one place."""
-        first = self.slices[0]
-        if self.dataset.PhotometricInterpretation != "MONOCHROME2" or any(
-            (each.slope, each.intercept) != (first.slope, first.intercept) for each in self.slices
-        ):
-            raise InputError("Compressed images of this kind are not supported. Export them uncompressed.")
-        return np.rint((decode_with_gdcm(self.path) - first.intercept) / first.slope).astype(np.int64)
 
 
 def read_image_file(path: Path) -> ImageFile | None:
@@ -119,6 +111,7 @@ def read_image_file(path: Path) -> ImageFile | None:
             ),
             f"{dataset.get('Modality', '')} series {dataset.get('SeriesNumber') or ''}".strip(),
             "LOCALIZER" in image_type,
+            dataset.get("Modality") in ("RTDOSE", "RTIMAGE", "SEG"),
             tiles,
             (rows // tiles, columns // tiles),
             slices,

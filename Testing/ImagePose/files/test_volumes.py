@@ -72,8 +72,9 @@ def test_a_sheared_sform_wins_over_the_qform_that_approximates_it(tmp_path):
 
 
 def test_nifti_scaling_and_metres_are_applied(tmp_path):
+    pixdim = ("<3f", 80, *a_volume().spacing / 1000)
     in_metres = ("<12f", 280, *OBLIQUE[:3].ravel() / 1000)
-    path = patched_nifti(tmp_path / "v.nii", ("<2f", 112, 0.5, -10), ("B", 123, 1), in_metres)
+    path = patched_nifti(tmp_path / "v.nii", ("<2f", 112, 0.5, -10), ("B", 123, 1), in_metres, pixdim)
     assert_same(read_volume(path), Volume(a_volume().array * 0.5 - 10, OBLIQUE))
 
 
@@ -145,10 +146,12 @@ def test_a_voxel_size_that_is_not_known_in_mm_is_not_guessed(tmp_path, fields, c
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
-def test_a_name_in_an_old_encoding_is_refused_before_it_aborts_itk(tmp_path):
-    write_volume(a_volume(), tmp_path / "v.nrrd")
+def test_a_name_in_an_old_encoding_is_read_or_refused_before_it_aborts_itk(tmp_path):
+    path = tmp_path / "t\udceate.nrrd"
+    write_volume(a_volume(), path)
+    assert_same(read_volume(path), a_volume())
     with pytest.raises(InputError, match="Rename"):
-        read_volume((tmp_path / "v.nrrd").rename(tmp_path / "t\udceate.nrrd"))
+        itk_images.itk_name(path)
 
 
 def test_wrong_names_are_refused_by_name(tmp_path):
