@@ -107,13 +107,8 @@ class Report:
 
 
 def settings_table(settings: Mapping[str, object]) -> Table:
-    """Options by their names in words. Those that were not set are left out."""
-    rows = [
-        (name.replace("_", " ").capitalize(), _in_words(value))
-        for name, value in settings.items()
-        if value is not None
-    ]
-    return Table((), rows)
+    """Options by the names that scripts use. Those that were not set are left out."""
+    return Table((), [(name, _in_words(value)) for name, value in settings.items() if value is not None])
 
 
 def _in_words(value: object) -> str:

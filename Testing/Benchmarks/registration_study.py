@@ -1,8 +1,9 @@
-"""Bromiley and Thacker's whole study on a real T1 / EPI pair: 9 parameters, 10 levels, 1,000 trials each.
+"""Bromiley and Thacker's study, on pairs that one rigid motion fits: 9 parameters and 12 levels of noise.
 
-python -m Testing.Benchmarks.registration_study FOLDER
+python -m Testing.Benchmarks.registration_study FOLDER [published | default]
 
-About 10 minutes of one core. It resumes from FOLDER, and leaves the numbers and the two figures there.
+About 20 minutes of one core for the published estimator and 5 for the default one. It resumes from FOLDER,
+and leaves each study's numbers and two figures there.
 """
 
 import sys
@@ -10,31 +11,41 @@ from pathlib import Path
 
 import numpy as np
 
+from ImagePoseLib.report.drawing import save_png
 from MIRegistrationCovarianceLib import monte_carlo
-from MIRegistrationCovarianceLib.cli.study_figures import draw_agreement, draw_deviations
-from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS
-from Testing.MIRegistrationCovariance.truth import binned, real_pair
+from MIRegistrationCovarianceLib.report import agreement_picture, deviations_picture
+from Testing.MIRegistrationCovariance.truth import binned, scan, true_pair
+
+LEVELS, LARGEST_NOISE = 12, 15  # the scans' own noise is 1.0 to 1.5%
 
 
-def main(folder):
+def pairs():
+    yield "echoes", scan("heads/b_echo1.nii.gz"), scan("heads/b_echo2.nii.gz")
+    exact = true_pair(scan("brain/t1.nii.gz"), 11, distortion=(0, 0), shading=0, noise=(0.01, 0.01))
+    yield "simulated", binned(exact.fixed, (2, 2, 2)), binned(exact.moving, (2, 2, 1))
+    yield "T1 and b0", binned(scan("heads/a_t1.nrrd"), (2, 2, 2)), scan("heads/a_b0.nii.gz")
+
+
+def main(folder, method="published"):
     folder.mkdir(parents=True, exist_ok=True)
-    t1, epi = real_pair("brain")
-    study = monte_carlo(
-        binned(t1, (2, 2, 2)), epi, trials=1000, largest_noise=20, checkpoint=folder / "so-far.json"
-    )
-    (folder / "study.json").write_text(study.to_json())
-    draw_deviations(study).savefig(folder / "registration-deviations.png")
-    draw_agreement(study).savefig(folder / "registration-agreement.png")
-
-    print("| Probability of agreement | Translation | Rotation | Scaling | All |\n|---|---|---|---|---|")
-    for kind in PREDICTED_KINDS:
-        print(f"| `{kind}` |", " | ".join(f"{value:.2g}" for value in study.t_tests(kind).values()), "|")
-    print(f"\nThe scans' own noise: {study.own_noise.round(1)}% of their ranges.\n")
-    print("| Added noise | `noise` / measured: median (range) | `bound` / measured |\n|---|---|---|")
-    for level, *ratios in zip(study.noise_levels, study.ratios("noise"), study.ratios("bound"), strict=True):
-        cells = (f"{np.median(row):.2f} ({row.min():.2f}-{row.max():.2f})" for row in ratios)
+    columns = {}
+    for name, fixed, moving in pairs():
+        stem = folder / f"{method} {name}"
+        trials = 1000 if (name, method) == ("echoes", "published") else 200
+        settings = {"method": method, "levels": LEVELS, "trials": trials, "largest_noise": LARGEST_NOISE}
+        study = monte_carlo(fixed, moving, checkpoint=f"{stem} so far.json", search=False, **settings)
+        Path(f"{stem}.json").write_text(study.to_json())
+        save_png(deviations_picture(study), Path(f"{stem} deviations.png"))
+        save_png(agreement_picture(study), Path(f"{stem} agreement.png"))
+        print(f"{name}: own noise {study.own_noise.round(2)}%. {study.conclusion}", flush=True)
+        for kind in study.predicted:
+            print(f"| `{kind}`, {name} |", " | ".join(f"{p:.2g}" for p in study.t_tests(kind).values()), "|")
+            cells = [f"{np.median(row):.2f} ({row.min():.2f}-{row.max():.2f})" for row in study.ratios(kind)]
+            columns[f"`{kind}`, {name}"] = cells
+    print("\n| Added noise |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
+    for level, *cells in zip(study.noise_levels, *columns.values(), strict=True):
         print(f"| {level:g}% |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

@@ -30,7 +30,8 @@ _VIEWS = {
 }
 _SQUARES = 6  # along a checkerboard's side
 _ERROR_PIXELS = 20  # along a side; the error varies slowly, so it is drawn from few points
-_ERROR_COLOURS = np.array([(0.1, 0.3, 0.9), (0.0, 0.8, 0.6), (1.0, 0.9, 0.1), (0.9, 0.1, 0.1)], np.float32)
+# No green, which would read as a pass whatever the scale.
+_ERROR_COLOURS = np.array([(0.2, 0.5, 1.0), (0.7, 0.3, 0.9), (1.0, 0.4, 0.3), (1.0, 0.95, 0.2)], np.float32)
 _OUTLINE_COLOUR = (0.2, 0.8, 1.0)
 
 

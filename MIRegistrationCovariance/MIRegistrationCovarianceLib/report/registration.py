@@ -20,6 +20,8 @@ _HEADLINES = {
     "imprecise": "Reliable, but imprecise",
     "unreliable": "NOT RELIABLE",
 }
+_MOTIONS = {"t": "shift along the", "r": "turn about the", "s": "scale along the"}
+_AXES = {"x": "right", "y": "anterior", "z": "superior"}
 _OVERVIEW_PIXELS, _CLOSE_UP_PIXELS = 260, 200
 _CLOSE_UP = 0.35  # of the overview's width
 _MOST_CLOSE_UPS = 30
@@ -82,9 +84,11 @@ def registration_report(
 
 def _findings(result: Registration) -> list[str]:
     tolerance, correction = result.settings.tolerance, result.correction_in_words
+    error = result.error_in_words
+    is_a_reason = any(reason.startswith(error.rstrip(".")) for reason in result.verdict.reasons)
+    limit = f"The tolerance is {tolerance:g} mm." if tolerance else "No tolerance was set."
     return [
-        f"{result.error_in_words} "
-        + (f"The tolerance is {tolerance:g} mm." if tolerance else "No tolerance was set."),
+        *([] if is_a_reason else [f"{error} {limit}"]),
         f"Shift of the moving volume: {result.shift_in_words.rstrip('.')}.",
         *([f"Correction that would fit best: {correction.rstrip('.')}."] if correction else []),
     ]
@@ -92,10 +96,9 @@ def _findings(result: Registration) -> list[str]:
 
 def _parameters(result: Registration) -> Table:
     rows = zip(result.parameters, result.deviations(), result.parameter_units, strict=True)
+    names = [f"{name}: {_MOTIONS[name[0]]} {_AXES[name[1]]} axis" for name in result.parameter_names]
     cells = [with_deviation(*row) for row in rows]
-    return Table(
-        ("Parameter", "Value ± standard deviation"), list(zip(result.parameter_names, cells, strict=True))
-    )
+    return Table(("Parameter", "Value ± standard deviation"), list(zip(names, cells, strict=True)))
 
 
 def _errors(result: Registration, names: Sequence[str]) -> list[str | Table]:
@@ -157,11 +160,11 @@ def _overview(result: Registration, fusion: Fusion, start: Array) -> list[Figure
     blends = column([strip(views, fusion.blend(views, each), name) for name, each in stages.items()])
     squares = strip(views, checkerboard(views, moved), "Checkerboard")
     figures = [
-        Figure(blends, f"Through the middle of the overlap. {fusion.legend}"),
+        Figure(blends, f"The views pass through the middle of the overlap. {fusion.legend}"),
         Figure(squares, "Edges should run on from one square to the next.", in_summary=False),
     ]
     if (errors := error_strip(views, result)) is not None:
-        figures.append(Figure(errors, "The error at each point, over the fixed volume."))
+        figures.append(Figure(errors, "The error map is drawn over the fixed volume."))
     return figures
 
 
