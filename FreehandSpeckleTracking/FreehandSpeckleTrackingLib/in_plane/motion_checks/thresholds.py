@@ -1,0 +1,39 @@
+"""The tuned constants of the motion checks.
+
+Unless a comment says otherwise, each was set between the values of good and of faulty sweeps in the tuning
+set of `Testing.Benchmarks.motion_faults`: simulated probes 0 to 3 and the real recordings.
+A lifetime is the travel over which texture loses half of its correlation. It is given in octaves.
+"""
+
+# Blocks' depths, as shares of the image's. They are closer near the skin, where the still layer is thin.
+BLOCK_DEPTHS = (0.05, 0.11, 0.18, 0.26, 0.36, 0.47, 0.58, 0.7, 0.82, 0.94)
+BLOCKS_ACROSS = 9
+# Frames for each reference frame, and the least and most of those. This holds the cost to a third of an FFT.
+FRAMES_A_REFERENCE, REFERENCES = 16, (8, 64)
+
+# The usual best correlation of a block with unrelated texture, and the least that counts as a match.
+CHANCE, MATCH = 0.42, 0.6
+# Of the upper blocks' contrast; a fainter block holds no echoes.
+LEAST_CONTRAST = 0.2
+# Blocks with echoes that a row or column needs, and that a fit of the shifts needs.
+FEWEST_IN_LINE, FEWEST_IN_FIT = 4, 15
+
+# Octaves by which still tissue outlives the rest. Clutter under real probes reached 1.7.
+STILL = 2.5
+# Octaves between the columns that live longest and shortest, beyond which the probe is turning;
+# and the correlation with the distance from an axis that their rates of change must then show.
+TURNING, TURNING_FIT = 1.0, 0.85
+# Degrees of spin that the steps may leave unexplained. Chosen, as what moves a 40 mm image's edge by 3 mm.
+MOST_SPIN = 8.0
+
+# The loss of log correlation at which deformation is measured, and the least at which it can be.
+USUAL_LOSS, LEAST_LOSS = 0.25, 0.08
+# The share of that loss beyond which deformation is its cause. Good sweeps have 0.1 to 0.4.
+DEFORMING = 0.65
+# Standard errors that are taken off a strain, so that noise widens no error bar.
+STRAIN_NOISE = 2.0
+
+# The share of the travel that may be false before the result is unreliable; a real run may have 2 in 8.
+MOST_FALSE_TRAVEL = 0.3
+# The standard deviation of false travel, over its length. Chosen so that 95% bars reach past zero.
+FALSE_TRAVEL_ERROR = 0.6
