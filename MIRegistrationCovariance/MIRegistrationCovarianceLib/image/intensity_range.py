@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.volume import Volume
 
+_AIR = -700  # Hounsfield units below which there is only air and lung
 _SURVEYED = 20_000
 _JITTER = np.random.default_rng(0).random(_SURVEYED)
 
@@ -43,6 +45,14 @@ def find_intensity_range(array: Array) -> IntensityRange | None:
     reach = high - low
     plausible = raw[(raw >= low - reach / 2) & (raw <= high + reach)]
     return IntensityRange(plausible.min(), plausible.max(), padding, reach)
+
+
+def is_ct(volume: Volume) -> bool:
+    """By the modality or, if there is none, by Hounsfield values: from air or lung up to soft tissue."""
+    if volume.modality:
+        return volume.modality == "CT"
+    lowest, highest = (extreme.reduce(volume.array[::2, ::4, ::4], None) for extreme in (np.fmin, np.fmax))
+    return bool(lowest <= _AIR and highest >= 0)
 
 
 def _survey(array: Array) -> Array:

@@ -10,7 +10,10 @@ from scipy.spatial import ConvexHull
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.volume import Volume
 
-_KEPT_BACKGROUND = 8.0  # mm
+_KEPT_BACKGROUND = 0.05
+_LEAST_UNSCANNED = 0.02
+_RIM = 1
+_LEAST_SOLID = 0.6
 _SURVEY_WIDTH = 44  # voxels along each axis in which oblique cuts are sought
 _FACETS = 30
 
@@ -24,9 +27,12 @@ def content_box(volume: Volume) -> tuple[slice, ...]:
         before = _blank_planes(planes)
         if before < length and before + (after := _blank_planes(planes[::-1])) < length:
             tight[axis] = slice(before, length - after)
-    box = []
+    box, width = [], np.cbrt(array[tuple(tight)].size * volume.spacing.prod())
     for axis, (part, spacing) in enumerate(zip(tight, volume.spacing[::-1], strict=True)):
-        faces, kept = np.moveaxis(array[tuple(tight)], axis, 0), int(np.ceil(_KEPT_BACKGROUND / spacing))
+        faces, kept = (
+            np.moveaxis(array[tuple(tight)], axis, 0),
+            int(np.ceil(_KEPT_BACKGROUND * width / spacing)),
+        )
         before, after = (0 if _is_cut(face) else kept for face in (faces[0], faces[-1]))
         box.append(slice(max(part.start - before, 0), min(part.stop + after, array.shape[axis])))
     return tuple(box)
@@ -49,8 +55,7 @@ def oblique_cuts(volume: Volume) -> Array:
     """(m, 4) RAS planes with unit normals; `cuts @ (x, y, z, 1)` is positive in the blank."""
     strides = np.maximum(np.array(volume.array.shape) // _SURVEY_WIDTH, 1)
     values = np.ascontiguousarray(volume.array[:: strides[0], :: strides[1], :: strides[2]])
-    corners, counts = np.unique(values[np.ix_(*[(0, -1)] * 3)], return_counts=True)
-    blank = values == corners[counts.argmax()]
+    blank = _blank(values)
     edge = np.zeros_like(blank)
     for axis in range(3):
         for way in (1, -1):
@@ -73,6 +78,36 @@ def oblique_cuts(volume: Volume) -> Array:
             unexplained &= depths > 1.5
     planes = np.reshape(cuts, (-1, 4)) @ np.linalg.inv(volume.ijk_to_ras)
     return planes / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
+
+
+def unscanned(values: Array) -> Array | None:
+    """Flags for the blank around a solid region of data, such as an ultrasound fan, and for its rim.
+
+    None if there is no such blank, or if the data are thin or scattered, as an angiogram's are. The blank
+    is then what gives them their shape.
+    """
+    blank = _blank(values)
+    if np.count_nonzero(blank) < _LEAST_UNSCANNED * blank.size:
+        return None
+    # Lone voxels of the blank's value are data. Resampling has mixed the rim with the blank.
+    flags = _grown(~_grown(~blank, 1), 1 + _RIM)
+    return flags if np.count_nonzero(~flags) > _LEAST_SOLID * np.count_nonzero(~blank) else None
+
+
+def _blank(values: Array) -> Array:
+    """Flags for the commonest value of the eight corners."""
+    corners, counts = np.unique(values[np.ix_(*[(0, -1)] * 3)], return_counts=True)
+    return values == corners[counts.argmax()]
+
+
+def _grown(flags: Array, voxels: int) -> Array:
+    """Dilated by a cube. Shifted slices are ten times faster than scipy's filters."""
+    flags = flags.copy()
+    for axis in [0, 1, 2] * voxels:
+        along = np.moveaxis(flags, axis, 0)
+        along[1:] |= along[:-1]
+        along[:-1] |= along[1:]
+    return flags
 
 
 def _indices_of(flags: Array) -> Array:

@@ -11,17 +11,16 @@ from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.runtime.threads import thread_map
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
-from MIRegistrationCovarianceLib.image.intensity_range import IntensityRange, find_intensity_range
+from MIRegistrationCovarianceLib.image.intensity_range import IntensityRange, find_intensity_range, is_ct
 from MIRegistrationCovarianceLib.image.interpolation import map_points, nearest, within
 from MIRegistrationCovarianceLib.image.linalg import times
-from MIRegistrationCovarianceLib.image.padding import content_box, oblique_cuts
+from MIRegistrationCovarianceLib.image.padding import content_box, oblique_cuts, unscanned
 from MIRegistrationCovarianceLib.settings import CT_WINDOWS
 
 FEWEST_VOXELS = 500  # any pose fits fewer by chance
-_AIR = -700  # Hounsfield units below which there is only air and lung
 _MOST_VOXELS = 14_000_000
 _SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
-_MASK_MARGIN = 8.0  # mm kept around a mask for the smoothing to draw on
+_MASK_MARGIN = 0.13  # of its width, kept around a mask for the smoothing to draw on
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +37,14 @@ class PreparedImage:
     def has_gaps(self) -> bool:
         """Whether some of the field of view is not to be used."""
         return self.mask is not None or self.grid.coverage is not None or len(self.cuts) > 0
+
+    def without_unscanned(self) -> "PreparedImage":
+        """With the blank around a fan or a sweep left out. A CT's blank is air, and stays."""
+        if self.is_ct or self.grid.coverage is not None or (flags := unscanned(self.grid.values)) is None:
+            return self
+        return replace(
+            self, grid=replace(self.grid, coverage=(~flags).astype(np.float32)), cuts=self.cuts[:0]
+        )
 
     def allows(self, points: Array, grid: Grid, margin: Array | float, least_coverage: float) -> Array:
         """Which RAS points lie in the mask, on real data and `margin` voxels inside `grid`."""
@@ -61,7 +68,7 @@ def prepare(volume: Volume, mask: Volume | None, name: str, ct_window: str = "fu
             raise InputError(f"The {name} {what} must be a Volume, not {type(given).__name__}.")
     if volume.size.min() < 2:
         raise InputError(f"The {name} volume is a single slice. Registration in 3D needs several.")
-    is_ct = _is_ct(volume)
+    in_hounsfield = is_ct(volume)
     volume, region_volume = _cropped(volume, content_box(volume)), np.inf
     if mask is not None:
         box, region_volume = _mask_extent(volume, mask, name)
@@ -77,18 +84,11 @@ def prepare(volume: Volume, mask: Volume | None, name: str, ct_window: str = "fu
     voxel_volume = abs(np.linalg.det(volume.ijk_to_ras))
     region_volume = min(region_volume, voxel_volume * volume.array.size)
     cuts = oblique_cuts(volume)
-    if is_ct and ct_window in CT_WINDOWS:
+    if in_hounsfield and ct_window in CT_WINDOWS:
         volume, intensities = _windowed(volume, intensities, ct_window, name)
     grid = _cleaned_grid(volume, intensities)
-    return PreparedImage(grid, intensities, mask, cuts, voxel_volume, is_ct, region_volume)
-
-
-def _is_ct(volume: Volume) -> bool:
-    """By the modality or, if there is none, by Hounsfield values: from air or lung up to soft tissue."""
-    if volume.modality:
-        return volume.modality == "CT"
-    lowest, highest = (extreme.reduce(volume.array[::2, ::4, ::4], None) for extreme in (np.fmin, np.fmax))
-    return bool(lowest <= _AIR and highest >= 0)
+    image = PreparedImage(grid, intensities, mask, cuts, voxel_volume, in_hounsfield, region_volume)
+    return image.without_unscanned() if volume.modality == "US" else image
 
 
 def _windowed(
@@ -126,7 +126,9 @@ def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, 
     corners = transform_points(np.linalg.inv(volume.ijk_to_ras), tight.corners)
     if (corners.max(axis=0) < -0.5).any() or (corners.min(axis=0) > volume.size - 0.5).any():
         raise InputError(f"The {name} mask lies outside the {name} volume's data.")
-    margin = (_MASK_MARGIN + mask.spacing.max() / 2) / volume.spacing + 1
+    margin = (
+        _MASK_MARGIN * np.cbrt(tight.array.size * mask.spacing.prod()) + mask.spacing.max() / 2
+    ) / volume.spacing + 1
     low = np.floor(corners.min(axis=0) - margin).clip(0, volume.size).astype(int)
     high = np.ceil(corners.max(axis=0) + margin + 1).clip(0, volume.size).astype(int)
     return tuple(map(slice, low[::-1], high[::-1])), count * abs(np.linalg.det(mask.ijk_to_ras))

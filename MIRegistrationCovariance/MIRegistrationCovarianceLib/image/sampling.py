@@ -109,9 +109,10 @@ def _edge_strength(grid: Grid) -> Array:
     for step, factor in ((1, along_i), (values.shape[2], along_j), (values[0].size, along_k)):
         squares[:-step] += np.square((flat[step:] - flat[:-step]) * factor)
     sizes = np.sqrt(squares, out=squares).reshape(values.shape)[:-1, :-1, :-1]
-    return apply_operators(sizes, tuple(map(_averaging, sizes.shape[::-1])))
+    return apply_operators(sizes, tuple(moving_average(length, 1) for length in sizes.shape[::-1]))
 
 
-def _averaging(length: int) -> Array:
-    near = (np.abs(np.arange(length) - np.arange(length)[:, None]) <= 1).astype(np.float32)
+def moving_average(length: int, reach: int) -> Array:
+    """The matrix that averages an axis over `reach` neighbours on either side."""
+    near = (np.abs(np.arange(length) - np.arange(length)[:, None]) <= reach).astype(np.float32)
     return near / near.sum(axis=1, keepdims=True)

@@ -62,20 +62,12 @@ class Objective:
         return replace(self, values=values, gradients=gradients, gains=gains)
 
     @cached_property
-    def _rows(self) -> Array:
+    def rows(self) -> Array:
+        """Where each point's row starts in the flat table of the joint histogram's cells."""
         return np.rint(self.kernels[0].to_cells(self.values)) * self.kernels[1].cells
 
     def at(self, pose: Pose) -> "Fit":
-        values, gradients = read(self.interpolated, pose.sampled_to_interpolated, self.samples.points)
-        if self.gains is not None:
-            values, gradients = _amplified(values, gradients, self.gains[1])
-        return Fit(
-            self,
-            pose,
-            values,
-            gradients,
-            Histogram.of(self._rows, values, self.samples.weights, self.kernels),
-        )
+        return Fit(self, pose)
 
 
 def _amplified(values: Array, gradients: Array, gains: Array) -> tuple[Array, Array]:
@@ -85,17 +77,41 @@ def _amplified(values: Array, gradients: Array, gains: Array) -> tuple[Array, Ar
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The objective at one pose. `values` and `gradients` are the interpolated image's."""
+    """The objective at one pose. Each figure is computed when it is first asked for."""
 
     objective: Objective
     pose: Pose
-    values: Array
-    gradients: Array
-    histogram: Histogram
+
+    @cached_property
+    def _reading(self) -> tuple[Array, Array]:
+        objective = self.objective
+        reading = read(objective.interpolated, self.pose.sampled_to_interpolated, objective.samples.points)
+        return reading if objective.gains is None else _amplified(*reading, objective.gains[1])
+
+    @property
+    def values(self) -> Array:
+        """The interpolated image's values at the points."""
+        return self._reading[0]
+
+    @property
+    def gradients(self) -> Array:
+        """The interpolated image's (3, n) gradients per voxel."""
+        return self._reading[1]
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        objective = self.objective
+        return Histogram.of(objective.rows, self.values, objective.samples.weights, objective.kernels)
 
     @property
     def information(self) -> float:
+        """The mutual information of the grey values, in nats."""
         return self.histogram.information
+
+    @property
+    def similarity(self) -> float:
+        """What the optimiser maximises, and what the scores and Hessians are derivatives of."""
+        return self.information
 
     @cached_property
     def derivatives(self) -> Array:
@@ -104,12 +120,12 @@ class Fit:
 
     @cached_property
     def score_terms(self) -> Array:
-        """(3, n): each point's pull on the information, per voxel of the interpolated image."""
+        """(3, n): each point's share of the similarity's gradient, per voxel of the interpolated image."""
         return self.gradients * (self.histogram.slopes() * self.objective.samples.weights)
 
     @cached_property
     def score(self) -> Array:
-        """The gradient of the information by the steps."""
+        """The gradient of the similarity by the steps."""
         return (
             self.derivatives.reshape(-1, 12)
             @ inner(self.score_terms, self.objective.samples.homogeneous).ravel()
@@ -145,21 +161,56 @@ class Fit:
     @cached_property
     def sampled_changes(self) -> Array:
         """(dof, n): how the sampled image's values would change if it were read where each step leads."""
-        to_interpolated = self.objective.interpolated.from_ras @ self.pose.sampled_to_interpolated
-        to_sampled = self.objective.sampled.from_ras @ np.linalg.inv(to_interpolated)
-        return self.along_steps(times(to_sampled[:3, :3].T, self.objective.gradients))
+        to_sampled = self.objective.sampled.from_ras[:3, :3] @ np.linalg.inv(self.to_voxels)
+        return self.along_steps(times(to_sampled.T, self.objective.gradients))
 
     @cached_property
     def scatter(self) -> Array:
         """The score's covariance if the points were drawn afresh."""
-        scores = self.changes * (self.histogram.slopes() * self.objective.samples.weights)
+        scores = self.along_steps(self.score_terms)
         return inner(scores, scores)
 
     @cached_property
     def gradients_in_sampled_space(self) -> tuple[Array, Array]:
         """Both images' (3, n) gradients per mm."""
-        to_sampled, to_interpolated = self.objective.sampled.from_ras, self.objective.interpolated.from_ras
-        return (
-            times(to_sampled[:3, :3].T, self.objective.gradients),
-            times((to_interpolated @ self.pose.sampled_to_interpolated)[:3, :3].T, self.gradients),
-        )
+        of_sampled = times(self.objective.sampled.from_ras[:3, :3].T, self.objective.gradients)
+        return of_sampled, times(self.to_voxels.T, self.gradients)
+
+    @cached_property
+    def to_voxels(self) -> Array:
+        """The 3x3 matrix from mm in the sampled image to voxels of the interpolated one."""
+        return (self.objective.interpolated.from_ras @ self.pose.sampled_to_interpolated)[:3, :3]
+
+    @cached_property
+    def point_scores(self) -> Array:
+        """(3, n): the similarity's gradient by each point's displacement, in the sampled image's mm."""
+        return times(self.to_voxels.T, self.score_terms)
+
+    @cached_property
+    def point_hessians(self) -> Array:
+        """(3, 3, n): each point's share of minus the Hessian by that displacement. It is not symmetric.
+
+        It is a product of the two images' gradients, in which their independent noises cancel.
+        """
+        of_sampled, of_interpolated = self.gradients_in_sampled_space
+        return (of_sampled * self._mixed_slopes)[:, None] * of_interpolated
+
+    @property
+    def _mixed_slopes(self) -> Array:
+        return self.histogram.slopes(1, 1) * self.objective.samples.weights
+
+    def held_curvature(self) -> Array:
+        """`point_hessians` summed, by the steps: minus the Hessian if the histogram held still."""
+        cross = inner(self.sampled_changes * self._mixed_slopes, self.changes)
+        return (cross + cross.T) / 2
+
+    def curvature(self) -> Array:
+        """Minus the Hessian by the steps, without the ripples that the choice of points adds."""
+        weights = self.objective.samples.weights
+        lost = self.histogram.adaptation_curvature(self.sampled_changes * weights, self.changes * weights)
+        return self.held_curvature() - lost
+
+    def fisher_information(self) -> Array:
+        """The mean outer product of the points' scores, which estimates the curvature and is positive."""
+        weights = np.square(self.histogram.slopes()) * self.objective.samples.weights
+        return inner(self.changes * weights, self.changes)

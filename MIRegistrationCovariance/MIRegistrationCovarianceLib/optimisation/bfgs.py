@@ -1,4 +1,4 @@
-"""Quasi-Newton ascent of the information, and its curvature."""
+"""Quasi-Newton ascent of the similarity, and its curvature."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
-from MIRegistrationCovarianceLib.image.linalg import inner
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 
 _PROBED_DEVIATIONS = 3
@@ -37,7 +36,7 @@ def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterato
             change = share * change + (1 - share) * expected
         curvature += np.outer(change, change) / (step @ change) - np.outer(expected, expected) / expected_bend
         # Near the top, rounding hides the gain and the slopes are the better guide.
-        gain = tried.information - fit.information
+        gain = tried.similarity - fit.similarity
         if gain > 0 or (gain > -1e-5 and step @ (fit.score + tried.score) > 0):
             fit, trusted = tried, min(2 * trusted, reach)
             yield fit
@@ -47,10 +46,7 @@ def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterato
 
 def curvature_of(fit: Fit) -> Array:
     """Minus the Hessian of the information, without the ripples that the choice of points adds."""
-    weights = fit.objective.samples.weights
-    return _held_curvature(fit) - fit.histogram.adaptation_curvature(
-        fit.sampled_changes * weights, fit.changes * weights
-    )
+    return fit.curvature()
 
 
 def probed_curvature(fit: Fit, scatter: Array) -> Array:
@@ -67,21 +63,12 @@ def probed_curvature(fit: Fit, scatter: Array) -> Array:
     return (curvature + curvature.T) / 2
 
 
-def _held_curvature(fit: Fit) -> Array:
-    """If the histogram held still. The two scans' noises are independent, so they cancel in this product."""
-    cross = inner(
-        fit.sampled_changes * (fit.histogram.slopes(1, 1) * fit.objective.samples.weights), fit.changes
-    )
-    return (cross + cross.T) / 2
-
-
 def _outer_products(fit: Fit) -> tuple[Array, Array]:
     """The expected curvature and the score's sampling covariance, both made safe to invert."""
-    slopes, weights = fit.histogram.slopes, fit.objective.samples.weights
     outer, scatter = (
         product + (1e-4 * np.trace(np.linalg.solve(fit.step_metric, product)) + 1e-20) * fit.step_metric
-        for product in (inner(fit.changes * (np.square(slopes()) * weights), fit.changes), fit.scatter)
+        for product in (fit.fisher_information(), fit.scatter)
     )
-    shares, directions = eigh(_held_curvature(fit), outer)
+    shares, directions = eigh(fit.held_curvature(), outer)
     directions = outer @ directions
     return (directions * shares.clip(0.1, 10)) @ directions.T, scatter

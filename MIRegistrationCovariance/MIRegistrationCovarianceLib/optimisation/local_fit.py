@@ -10,7 +10,8 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.interpolation import map_points
 from MIRegistrationCovarianceLib.image.sampling import Samples
 from MIRegistrationCovarianceLib.metric.bias_field import with_bias_fields
-from MIRegistrationCovarianceLib.metric.mutual_information import Fit, Objective
+from MIRegistrationCovarianceLib.metric.local_correlation import Channels, LocalObjective
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit, Objective, read
 from MIRegistrationCovarianceLib.optimisation.bfgs import ascent
 from MIRegistrationCovarianceLib.optimisation.pyramid import FEWEST_POINTS, Grids, Pyramid
 from MIRegistrationCovarianceLib.optimisation.smoothing_scale import (
@@ -19,6 +20,12 @@ from MIRegistrationCovarianceLib.optimisation.smoothing_scale import (
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 _FINE_POINTS = (16_000, 40_000)
+_WINDOWS = (4.0, 3.0)
+_WINDOW_POINTS = 56
+_LOCAL_POINTS = ((4_000, 16_000), (16_000, 60_000))
+_LOCAL_FLAT_SHARE = 3.0
+_AIR = -200
+_LEAST_TISSUE = 0.15
 
 Futility = Callable[[Fit, int], bool]  # whether to give up, after so many steps
 
@@ -31,6 +38,8 @@ class _Level:
     reach: float  # mm over which the information is roughly quadratic
     noises: tuple[float, float] = (0, 0)
     is_last: bool = False
+    channels: tuple[Channels, Channels] | None = None  # for local correlation
+    window: float = 0.0  # mm
 
 
 def fit_coarse(pyramid: Pyramid, pose: Pose, dof: int) -> Fit | None:
@@ -39,12 +48,16 @@ def fit_coarse(pyramid: Pyramid, pose: Pose, dof: int) -> Fit | None:
 
 
 def fit_middle(pyramid: Pyramid, pose: Pose, dof: int, is_futile: Futility | None = None) -> Fit | None:
+    if pyramid.metric == "local":
+        return _fit(pyramid, _local_level(pyramid, pose, is_last=False), pose, dof, is_futile)
     return _fit(
         pyramid, _Level(pyramid.middle, pyramid.middle_samples, 24, pyramid.middle_blur), pose, dof, is_futile
     )
 
 
 def fit_fine(pyramid: Pyramid, pose: Pose, dof: int) -> Fit | None:
+    if pyramid.metric == "local":
+        return _fit(pyramid, _local_level(pyramid, pose, is_last=True), pose, dof)
     noises = pyramid.noise(pose)
     grids = pyramid.fine(pose, noises)
     first, second = (
@@ -57,6 +70,28 @@ def fit_fine(pyramid: Pyramid, pose: Pose, dof: int) -> Fit | None:
     return _fit(pyramid, level, pose, dof)
 
 
+def _local_level(pyramid: Pyramid, pose: Pose, *, is_last: bool) -> _Level:
+    level, window = pyramid.local_levels[is_last], _WINDOWS[is_last] * pyramid.local_scale
+    volume = float(pyramid.middle_samples.volumes.sum())
+    # A small mask has few windows, and gets more points in each.
+    count = np.clip(_WINDOW_POINTS * volume / window**3, *_LOCAL_POINTS[is_last])
+    samples = pyramid.sampler.draw(count, _LOCAL_FLAT_SHARE)
+    return _Level(
+        level.grids, samples, 24, level.blur, is_last=is_last, channels=level.channels, window=window
+    )
+
+
+def _without_air(pyramid: Pyramid, samples: Samples, pose: Pose) -> Samples:
+    """Leaves out a CT's air and skin. The skin takes up tracer, so a PET's outline lies outside the CT's."""
+    inside = np.ones(len(samples), bool)
+    matrices = np.eye(4), pose.sampled_to_interpolated
+    for image, grid, matrix in zip(pyramid.images, pyramid.coarse, matrices, strict=True):
+        if image.is_ct:
+            low, high = image.intensities.low, image.intensities.high
+            inside &= read(grid, matrix, samples.points)[0] > (_AIR - low) / (high - low)
+    return samples[inside] if inside.mean() > _LEAST_TISSUE else samples
+
+
 def _fit(
     pyramid: Pyramid, level: _Level, pose: Pose, dof: int, is_futile: Futility | None = None
 ) -> Fit | None:
@@ -66,10 +101,15 @@ def _fit(
         shared = level.samples[_shared(pyramid, level.grids, level.samples, pose)]
         if len(shared) < FEWEST_POINTS:
             return None
-        objective = Objective.of(level.grids, shared, pose, dof, level.bins, level.noises)
-        if level.is_last:
+        if level.channels:
+            grey = Objective.of(level.grids, _without_air(pyramid, shared, pose), pose, dof, level.bins)
+            local = LocalObjective.over(grey, level.channels, pose, level.window)
+            fits = ascent(local.at(pose), 2 * level.reach, 0.5 if level.is_last else 1.0, 20)
+        elif level.is_last:
+            objective = Objective.of(level.grids, shared, pose, dof, level.bins, level.noises)
             fits = ascent(with_bias_fields(objective, pose, level.reach), 2 * level.reach, 0.25, 40)
         else:
+            objective = Objective.of(level.grids, shared, pose, dof, level.bins)
             fits = ascent(objective.at(pose), 2 * level.reach, 1.0, 20)
         for fit in fits:
             if is_futile and is_futile(fit, next(steps)):

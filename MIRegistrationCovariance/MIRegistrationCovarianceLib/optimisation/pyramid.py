@@ -1,5 +1,8 @@
 """Two images at the resolutions that the registration passes through."""
 
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +11,13 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.runtime.threads import thread_map
 from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.image.channels import equalised, gradient_size, squared_gradient
 from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.intensity_range import noise_deviation
 from MIRegistrationCovarianceLib.image.interpolation import map_points
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage, prepare
 from MIRegistrationCovarianceLib.image.sampling import Sampler
+from MIRegistrationCovarianceLib.metric.local_correlation import Channels
 from MIRegistrationCovarianceLib.metric.mutual_information import read
 from MIRegistrationCovarianceLib.optimisation.smoothing_scale import (
     fine_resolution,
@@ -24,9 +29,19 @@ from MIRegistrationCovarianceLib.transform.pose import Pose
 FEWEST_POINTS = 100
 _COARSE_DETAILS = 28  # the coarse blur is the region's width over this
 _MIDDLE_PER_COARSE = 0.4
+_LOCAL_BLURS = (0.45, 0.27)
 _THREADED_VOXELS = 2_000_000  # below this, starting threads costs more than they save
 
 Grids = tuple[Grid, Grid]
+
+
+@dataclass(frozen=True, eq=False)
+class LocalLevel:
+    """Both images at one blur, as local correlation compares them."""
+
+    grids: Grids
+    channels: tuple[Channels, Channels]
+    blur: float  # standard deviation, mm
 
 
 class Pyramid:
@@ -39,10 +54,14 @@ class Pyramid:
         self.fixed_is_sampled = _rank(fixed) <= _rank(moving)
         self.images = (fixed, moving) if self.fixed_is_sampled else (moving, fixed)
         self.seed = seed
+        self.metric = "global"  # or "local"; see `for_metric`
         widths = [
             np.cbrt(abs(np.linalg.det(image.grid.to_ras)) * image.grid.values.size) for image in self.images
         ]
         self.coarse_blur = max(min(widths), max(widths) / 2.5) / _COARSE_DETAILS  # standard deviation, mm
+        # Fine structure is compared at the smaller region's own scale, but never finer than the voxels.
+        self.voxel_size = max(np.cbrt(abs(np.linalg.det(image.grid.to_ras))) for image in self.images)
+        self.local_scale = min(max(min(widths) / _COARSE_DETAILS, self.voxel_size), self.coarse_blur)  # mm
         self.middle_blur = _MIDDLE_PER_COARSE * self.coarse_blur
         self.middle = self._smoothed([image.grid for image in self.images], [self.middle_blur**2] * 2)
         self.sampler = Sampler(self.images[0], self.middle[0], seed)
@@ -51,6 +70,33 @@ class Pyramid:
             name = "fixed" if self.fixed_is_sampled else "moving"
             raise InputError(f"Too little of the {name} volume is left to align. Use a larger mask, or none.")
 
+    def for_metric(self, metric: str) -> "Pyramid":
+        """The pyramid whose fits use the "global" or the "local" measure.
+
+        The local one leaves out a blank surround, whose edge would outweigh the faint structure inside it.
+        """
+        if metric == self.metric:
+            return self
+        pyramid, images = copy(self), tuple(image.without_unscanned() for image in self.images)
+        if images != self.images:
+            with suppress(InputError):  # a mask may lie in the blank
+                pyramid = Pyramid(*images[:: 1 if self.fixed_is_sampled else -1], self.seed)
+        pyramid.metric = metric
+        return pyramid
+
+    @cached_property
+    def local_levels(self) -> tuple[LocalLevel, LocalLevel]:
+        """The middle and the fine level of local correlation."""
+        middle, fine = (share * self.local_scale for share in _LOCAL_BLURS)
+        # Equalising after the whole blur would shift the edges, and before any it would raise the noise.
+        grey = self._smoothed([image.grid for image in self.images], [(fine / 2) ** 2] * 2)
+        even, levels = tuple(map(equalised, grey)), []
+        for blur in (fine, middle):
+            grey, even = (self._smoothed(list(grids), [blur**2] * 2) for grids in (grey, even))
+            first, second = ((grid, gradient_size(grid, self.local_scale)) for grid in even)
+            levels.append(LocalLevel(grey, (first, second), blur))
+        return levels[1], levels[0]
+
     @cached_property
     def coarse(self) -> Grids:
         return self.middle[0].smoothed(self.coarse_blur**2), self.middle[1].smoothed(self.coarse_blur**2)
@@ -58,9 +104,7 @@ class Pyramid:
     @cached_property
     def outlines(self) -> Array:
         """The squared gradient of the coarse sampled image."""
-        return np.square(np.gradient(self.coarse[0].values, *self.coarse[0].spacing[::-1].tolist())).sum(
-            axis=0
-        )
+        return squared_gradient(self.coarse[0])
 
     def pose(self, moving_to_fixed: Array) -> Pose:
         return Pose(moving_to_fixed, self.fixed_is_sampled, self.middle_samples.centre)

@@ -1,6 +1,6 @@
 """`align`: from two volumes to the final fit and its rival optima."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid, build_pyramid
+from MIRegistrationCovarianceLib.search import thresholds
 from MIRegistrationCovarianceLib.search.candidates import Optima, find_candidates
 from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.transform.parameters import from_matrix, to_matrix
@@ -27,7 +28,7 @@ class Alignment:
     start: Pose
     fit: Fit | None  # at the finest level; None if the volumes do not overlap
     optima: Optima
-    kept_start: bool = False  # the images could not improve on the start, so `fit` is evaluated there
+    kept_start: bool = False  # the images could not improve on the start, and `fit` is the optimum nearest it
     dropped_turn: float = 0.0  # degrees of the given start that a model of 3 or 4 parameters cannot make
 
 
@@ -52,14 +53,22 @@ def align(
     if settings.search and (fixed_mask is not None or moving_mask is not None):
         # A small mask holds too little to be found from afar, so the whole volumes show the way.
         whole = build_pyramid(fixed, moving, None, None, settings.seed)
+        unmasked = replace(settings, dof=min(settings.dof, 6), metric="auto")
         found = find_candidates(
-            whole, whole.pose(start.moving_to_fixed), min(settings.dof, 6), True, stage(progress, 0.25, 0.4)
+            whole, whole.pose(start.moving_to_fixed), unmasked, stage(progress, 0.25, 0.4)
         )
-        hints = [candidate.fit.pose.moving_to_fixed for candidate in found.ranked[:3]]
-    optima = find_candidates(pyramid, start, settings.dof, settings.search, stage(progress, 0.4, 0.7), hints)
+        hints = [candidate.fit.pose.moving_to_fixed for candidate in found.ranked[: thresholds.HINTS]]
+    optima = find_candidates(pyramid, start, settings, stage(progress, 0.4, 0.7), hints)
     report(0.7, "Aligning finely")
-    fit = fit_fine(pyramid, optima.ranked[0].fit.pose, settings.dof) if optima.ranked else None
-    return Alignment(pyramid, start, fit, optima, dropped_turn=dropped_turn)
+    if not optima.ranked:
+        fit = None
+    elif optima.pyramid.metric == "local" and settings.metric != "global":
+        pyramid, fit = optima.pyramid, optima.ranked[0].fit  # these optima are fine ones already
+    else:
+        fit = fit_fine(pyramid, pyramid.pose(optima.ranked[0].fit.pose.moving_to_fixed), settings.dof)
+    return Alignment(
+        pyramid, pyramid.pose(start.moving_to_fixed), fit, optima, optima.keeps_start, dropped_turn
+    )
 
 
 def _starting_matrix(initial: ArrayLike | None, moving: Volume, dof: int) -> Array:

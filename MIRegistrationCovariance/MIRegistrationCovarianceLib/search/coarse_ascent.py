@@ -8,22 +8,23 @@ from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.interpolation import map_points
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.metric.mutual_information import read
+from MIRegistrationCovarianceLib.search import thresholds
+from MIRegistrationCovarianceLib.search.thresholds import BINS
 from MIRegistrationCovarianceLib.transform.parameters import FITTED
 
-_BINS = 10
 _BLOCK = 40_000  # pose-point pairs whose temporaries fit the cache
-_OVERLAP_POWER = 0.7
-_WINDOW = np.exp(
-    -np.square((np.arange(_BINS) - np.arange(_BINS)[:, None]) / 0.7).clip(0, 60) / 2, dtype=np.float32
+_KERNEL = np.exp(
+    -np.square((np.arange(BINS) - np.arange(BINS)[:, None]) / thresholds.KERNEL_WIDTH).clip(0, 60) / 2,
+    dtype=np.float32,
 )
-_WINDOW /= _WINDOW.sum(axis=1, keepdims=True)
-_POOLING = np.pad(_WINDOW.T, ((0, 0), (0, 1)))  # leaves out the bin of what lies outside
-_SLOPES = np.gradient(_WINDOW, axis=0)
+_KERNEL /= _KERNEL.sum(axis=1, keepdims=True)
+_POOLING = np.pad(_KERNEL.T, ((0, 0), (0, 1)))  # leaves out the bin of what lies outside
+_SLOPES = np.gradient(_KERNEL, axis=0)
 
 
 def _binned(values: Array, typical: Array) -> Array:
     """Bins that are a blend of equally wide and equally full."""
-    ordered, shares = np.sort(typical), np.arange(1, _BINS) / _BINS
+    ordered, shares = np.sort(typical), np.arange(1, BINS) / BINS
     low, high, *fills = ordered[(np.array([0.01, 0.99, *shares]) * len(ordered)).astype(np.intp)]
     edges = (fills + low + shares * (high - low)) / 2
     bins = np.searchsorted(edges, np.arange(1024) / 1023).astype(np.uint8)
@@ -37,8 +38,10 @@ class Lookup:
         table = _binned(grid.values, read(grid, np.eye(4), typical_points)[0])
         if image.has_gaps:
             voxels = np.indices(table.shape, np.float32).reshape(3, -1)[::-1]
-            table.reshape(-1)[~image.allows(map_points(grid.to_ras, voxels), grid, -0.5, 0.7)] = _BINS
-        self._table = np.pad(table, 1, constant_values=_BINS)
+            table.reshape(-1)[
+                ~image.allows(map_points(grid.to_ras, voxels), grid, -0.5, thresholds.LEAST_COVERAGE)
+            ] = BINS
+        self._table = np.pad(table, 1, constant_values=BINS)
         self._from_ras = grid.from_ras[:3].copy()
         self._from_ras[:, 3] += 1.5  # past the border, and so that flooring rounds
         self._strides = np.array(self._table.strides[::-1], np.float32)
@@ -66,7 +69,7 @@ class CoarseAscent:
         values, gradients = read(sampled, np.eye(4), points)
         count = max(_BLOCK // len(values), 1)
         self._offsets = (
-            _binned(values, values).astype(np.int32) * (_BINS + 1) * count
+            _binned(values, values).astype(np.int32) * (BINS + 1) * count
             + np.arange(count, dtype=np.int32)[:, None]
         )
         gradients, arms = gradients.T @ sampled.from_ras[:3, :3], points.T - self._centre
@@ -74,7 +77,7 @@ class CoarseAscent:
         inertia = np.trace(spread := arms.T @ arms / len(arms)) * np.eye(3) - spread
         self._metric = np.block([[np.eye(3), np.zeros((3, 3))], [np.zeros((3, 3)), inertia]])
         curvature = self._jacobian.T @ self._jacobian
-        damping = 0.02 * np.trace(np.linalg.solve(self._metric, curvature)) + 1e-20
+        damping = thresholds.DAMPING * np.trace(np.linalg.solve(self._metric, curvature)) + 1e-20
         # A turn about the anterior axis is one in both images, so the sampled image's axes serve.
         fitted = np.ix_(*[FITTED[min(dof, 6)]] * 2)
         self._preconditioner = np.zeros((6, 6))
@@ -89,7 +92,10 @@ class CoarseAscent:
                 np.sqrt(((directions @ self._metric) * directions).sum(axis=1, keepdims=True)) + 1e-30
             )
             turn = ((directions @ self._metric) * previous).sum(axis=1)
-            strides = np.minimum(strides * np.interp(turn, (-1, 0, 1), (0.4, 0.9, 1.3)), 1.5 * stride)
+            strides = np.minimum(
+                strides * np.interp(turn, (-1, 0, 1), thresholds.STRIDE_FACTORS),
+                thresholds.LONGEST_STRIDE * stride,
+            )
             step = -strides[:, None] * directions
             change = rigid_matrix(step[:, :3], step[:, 3:])
             change[:, :3, 3] += self._centre - change[:, :3, :3] @ self._centre
@@ -103,7 +109,7 @@ class CoarseAscent:
             part = slice(start, start + count)
             bins = self._lookup.bins(matrices[:, part], self._homogeneous)
             places = (self._offsets[: len(bins)] + bins * np.int32(count)).astype(np.intp)
-            counts = np.zeros((_BINS, count * (_BINS + 1)), np.float32)
+            counts = np.zeros((BINS, count * (BINS + 1)), np.float32)
             np.add.at(counts.ravel(), places.ravel(), np.float32(1))
             scores[part], slopes = self._read_histograms(counts, len(bins))
             if with_gradients:
@@ -112,10 +118,14 @@ class CoarseAscent:
 
     def _read_histograms(self, counts: Array, used: int) -> tuple[Array, Array]:
         """Scores, and each cell's slope along the sampled bins. Axes: sampled bin, interpolated bin, pose."""
-        joint = _POOLING @ (_WINDOW.T @ counts).reshape(_BINS, _BINS + 1, -1) + np.float32(0.02)
+        joint = _POOLING @ (_KERNEL.T @ counts).reshape(BINS, BINS + 1, -1) + np.float32(
+            thresholds.EMPTY_COUNT
+        )
         rows, columns = joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
         inside = columns.sum(axis=0)
         ratios = np.log(joint / (rows * (columns / inside)))
-        information = ((joint * ratios).reshape(_BINS**2, -1).sum(axis=0) - 8) / inside
-        scores = information * (inside / self._homogeneous.shape[1]) ** _OVERLAP_POWER
-        return scores[:used], _SLOPES @ (_POOLING.T @ ratios).reshape(_BINS, -1)
+        information = (
+            (joint * ratios).reshape(BINS**2, -1).sum(axis=0) - thresholds.CHANCE_INFORMATION
+        ) / inside
+        scores = information * (inside / self._homogeneous.shape[1]) ** thresholds.OVERLAP_POWER
+        return scores[:used], _SLOPES @ (_POOLING.T @ ratios).reshape(BINS, -1)

@@ -10,14 +10,13 @@ from MIRegistrationCovarianceLib.image.linalg import times
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.image.sampling import Sampler
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.search import thresholds
 from MIRegistrationCovarianceLib.search.coarse_ascent import CoarseAscent, Lookup
+from MIRegistrationCovarianceLib.search.thresholds import Round
 from MIRegistrationCovarianceLib.transform.parameters import nearest_allowed_rotation
 
-# Points, stride in coarse blurs, steps, and the share of the poses that go on.
-_ROUNDS = ((300, 2.0, 6, 0.25), (600, 1.2, 7, 0.2), (1500, 0.6, 7, 1.0))
 _QUARTER_TURNS = Rotation.create_group("O").as_matrix()
 _MOST_COMPARED = 3_000
-_MIRROR_SHARE = 0.88  # of the pose's own score
 
 
 class Search:
@@ -32,9 +31,13 @@ class Search:
         """
         self._pyramid, self._rng, self._start = pyramid, np.random.default_rng(pyramid.seed), start[:3, :3]
         self._dof = dof
-        self._points = self._rng.permutation(pyramid.sampler.draw(2_000, flat_share).points, axis=1)
+        self._points = self._rng.permutation(
+            pyramid.sampler.draw(thresholds.POINTS, flat_share).points, axis=1
+        )
         self._interpolated_points = (
-            Sampler(pyramid.images[1], pyramid.coarse[1], pyramid.seed).draw(2_000, 0.1).points
+            Sampler(pyramid.images[1], pyramid.coarse[1], pyramid.seed)
+            .draw(thresholds.POINTS, thresholds.EDGES)
+            .points
         )
         if not self._interpolated_points.size:  # its mask is thinner than the coarse cells
             self._interpolated_points = (
@@ -46,9 +49,10 @@ class Search:
             else (pyramid.coarse[0], pyramid.middle[1].smoothed(pyramid.coarse_blur**2, thin=False))
         )
         lookup = Lookup(pyramid.images[1], table, self._interpolated_points)
-        self._climbers = [
-            CoarseAscent(sampled, self._points[:, :count].copy(), lookup, dof) for count, *_ in _ROUNDS
-        ]
+        self._climbers = {
+            count: CoarseAscent(sampled, self._points[:, :count].copy(), lookup, dof)
+            for count, *_ in thresholds.ROUNDS
+        }
         # Scans are planned along the patient's axes, so their grids hint at the turn even if a header lies.
         sampled_axes, interpolated_axes = map(_planned_axes, pyramid.images)
         self._likely = np.concatenate(
@@ -57,7 +61,7 @@ class Search:
 
     def centred(self, progress: Progress) -> tuple[Array, Array]:
         """From every orientation, with the two images' centres together."""
-        turns = np.concatenate([self._likely, self._start @ _even_rotations(360)])
+        turns = np.concatenate([self._likely, self._start @ _even_rotations(thresholds.EVEN_TURNS)])
         poses = self._placed(turns, self._interpolated_points.mean(axis=1))
         # What stands out differs between modalities, so the fields of view are centred too.
         sampled, interpolated = (
@@ -71,26 +75,29 @@ class Search:
     def around(self, pose: Array) -> tuple[Array, Array]:
         """From slides and quarter turns of a good pose: look-alikes in repeating or symmetric anatomy."""
         axes, turn = _proper_axes(self._pyramid.coarse[0].to_ras), pose[:3, :3]
-        slides = np.kron([[-6], [-4], [-2.5], [2.5], [4], [6]], (turn @ axes).T) * self._pyramid.coarse_blur
+        slides = (
+            np.kron(np.outer((-1, 1), thresholds.SLIDES).reshape(-1, 1), (turn @ axes).T)
+            * self._pyramid.coarse_blur
+        )
         turns = np.concatenate([turn @ axes @ _QUARTER_TURNS @ axes.T, np.tile(turn, (len(slides), 1, 1))])
         offsets = np.concatenate([np.zeros((len(_QUARTER_TURNS), 3)), slides])
         poses = self._placed(turns, transform_points(pose, self._points.mean(axis=1)) + offsets)
-        poses, scores = self._climbers[1].climb(poses, 1.2 * self._pyramid.coarse_blur, 9)
-        kept = self._best_distinct(poses, scores, len(poses), 1.5 * self._pyramid.coarse_blur)
+        poses, scores = self._climb(poses, thresholds.LOOK_ALIKE_ROUND)
+        kept = self._best_distinct(poses, scores, len(poses))
         return poses[kept], scores[kept]
 
     def mirrored(self, pose: Array) -> tuple[Array, bool]:
         """The best mirror image of a good pose, and whether it fits about as well or better."""
-        climber, blur = self._climbers[1], self._pyramid.coarse_blur
+        first, second = thresholds.MIRROR_ROUNDS
         of_sampled, of_interpolated = (
             _reflections(grid.to_ras, points)
             for grid, points in zip(
                 self._pyramid.coarse, (self._points, self._interpolated_points), strict=True
             )
         )
-        poses, scores = climber.climb(np.concatenate([pose @ of_sampled, of_interpolated @ pose]), blur, 6)
-        poses, scores = self._climbers[2].climb(np.array([pose, poses[scores.argmax()]]), blur / 3, 3)
-        return poses[1], bool(scores[1] > _MIRROR_SHARE * scores[0])
+        poses, scores = self._climb(np.concatenate([pose @ of_sampled, of_interpolated @ pose]), first)
+        poses, scores = self._climb(np.array([pose, poses[scores.argmax()]]), second)
+        return poses[1], bool(scores[1] > thresholds.MIRROR_SHARE * scores[0])
 
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""
@@ -103,7 +110,7 @@ class Search:
         arms = (turns @ arms[:, :, None])[:, :, 0] * self._rng.random((len(turns), 1))
         offsets = (self._rng.choice(self._interpolated_points.T, len(turns)) - middle - arms) @ axes
         # Scans that overlap in part are mostly still centred along one or two of their axes.
-        offsets *= self._rng.random(offsets.shape) < 0.6
+        offsets *= self._rng.random(offsets.shape) < thresholds.OFF_CENTRE
         slides = np.kron([[-2], [-1], [1], [2]], np.diag((axes.T @ self._interpolated_points).std(axis=1)))
         turns = np.concatenate([turns, np.repeat(self._likely, len(slides), axis=0)])
         offsets = np.concatenate([offsets, np.tile(slides, (len(self._likely), 1))])
@@ -115,22 +122,25 @@ class Search:
         poses[:, :3, :3], poses[:, :3, 3] = rotations, centres - rotations @ self._points.mean(axis=1)
         return poses if self._dof >= 6 else np.unique(poses, axis=0)
 
+    def _climb(self, poses: Array, plan: Round) -> tuple[Array, Array]:
+        return self._climbers[plan.points].climb(poses, plan.stride * self._pyramid.coarse_blur, plan.steps)
+
     def _thin(self, poses: Array, progress: Progress) -> tuple[Array, Array]:
-        blur = self._pyramid.coarse_blur
-        for number, (climber, (_, stride, steps, share)) in enumerate(
-            zip(self._climbers, _ROUNDS, strict=True)
-        ):
-            progress(number / len(_ROUNDS), "Searching all poses")
-            poses, scores = climber.climb(poses, stride * blur, steps)
-            kept = self._best_distinct(poses, scores, int(np.ceil(share * len(poses))), 1.5 * blur)
+        for number, plan in enumerate(thresholds.ROUNDS):
+            progress(number / len(thresholds.ROUNDS), "Searching all poses")
+            poses, scores = self._climb(poses, plan)
+            kept = self._best_distinct(poses, scores, int(np.ceil(plan.kept * len(poses))))
             poses, scores = poses[kept], scores[kept]
         return poses, scores
 
-    def _best_distinct(self, poses: Array, scores: Array, count: int, apart: float) -> Array:
-        """Indices of the best poses that have no better one within `apart` mm RMS."""
+    def _best_distinct(self, poses: Array, scores: Array, count: int) -> Array:
+        """Indices of the best poses that have no better one nearby."""
+        apart = thresholds.DISTINCT * self._pyramid.coarse_blur
         order = np.argsort(-scores)[: min(2 * count, _MOST_COMPARED)]
         homogeneous = np.vstack([self._points, np.ones(self._points.shape[1])])
-        root = np.linalg.cholesky(homogeneous @ homogeneous.T / homogeneous.shape[1] + 1e-6 * np.eye(4))
+        root = np.linalg.cholesky(
+            homogeneous @ homogeneous.T / homogeneous.shape[1] + (1e-4 * apart) ** 2 * np.diag([1, 1, 1, 0])
+        )
         places = (poses[order, :3] @ root).reshape(len(order), -1)
         places = (places - places[0]).astype(np.float32)
         halves = np.square(places).sum(axis=1) / 2

@@ -1,0 +1,96 @@
+"""The optima of a pair that shares little, each weighed against chance and against staying at the start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit
+from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine, fit_middle
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.search import thresholds
+from MIRegistrationCovarianceLib.search.ranking import Candidate, best_first, rate_candidate
+from MIRegistrationCovarianceLib.search.shift_scan import ShiftScan
+from MIRegistrationCovarianceLib.transform.pose import Pose
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StructuralCandidate(Candidate):
+    """An optimum of local correlation. Its significance is in standard deviations of chance.
+
+    The further a search goes, the more poses it tries, and the higher the best of them scores by chance.
+    Among n independent poses that is about √(2 ln n), and n grows as the distance to the power of the number
+    of parameters.
+    """
+
+    significance: float
+    distance: float  # from the start, in local scales
+
+    @property
+    def match(self) -> float:
+        return max(self.significance, 0) ** 2
+
+    @property
+    def ranking_score(self) -> float:
+        """The squared significance beyond what chance gives so far from the start; 0 if there is none."""
+        by_chance = 2 * min(self.fit.objective.dof, 6) * float(np.log1p(self.distance))
+        return max(self.match - max(by_chance, thresholds.CHANCE_SIGNIFICANCE**2), 0)
+
+
+class StructuralOptima:
+    """Those reached from the start, from its best shift, and from any poses that are added."""
+
+    def __init__(self, pyramid: Pyramid, start: Pose, dof: int) -> None:
+        self.pyramid = pyramid.for_metric("local")
+        self._start, self._dof = self.pyramid.pose(start.moving_to_fixed), dof
+        self._scan = ShiftScan(self.pyramid)
+        self._found: list[Candidate] = []
+        self._tried: list[Pose] = []
+        self.from_start = self.add(self._start)
+        shifted, _ = self._scan.best_shift(self._start)
+        self.add(shifted)
+
+    def add(self, pose: Pose) -> Candidate | None:
+        """Climb from a pose, and enter the optimum if it is new."""
+        pyramid, pose = self.pyramid, self.pyramid.pose(pose.moving_to_fixed)
+        if any(pyramid.separation(pose, tried) < pyramid.local_scale / 2 for tried in self._tried):
+            return None
+        self._tried.append(pose)
+        if self._is_known(pose):
+            return None
+        fit = fit_middle(pyramid, pose, self._dof, self._is_futile)
+        if fit is None or (fit := fit_fine(pyramid, fit.pose, self._dof)) is None:
+            return None
+        rating = vars(rate_candidate(pyramid, fit, self._start))
+        candidate = StructuralCandidate(
+            **(rating | {"significance": self._scan.significance(fit.pose)}),
+            distance=pyramid.separation(fit.pose, self._start) / pyramid.local_scale,
+        )
+        self._found.append(candidate)
+        return candidate
+
+    def ranked(self, *, search: bool) -> list[Candidate]:
+        """The winner first. With the search off, a far optimum can only be a rival."""
+        ranked = best_first(self._found)
+        return ranked if search else sorted(ranked, key=lambda one: not self._is_within_reach(one))
+
+    def confirms_start(self, rival: Pose) -> bool:
+        """Whether an optimum within reach of the start is far beyond chance, and beats that near `rival`."""
+        self.add(rival)
+        return any(
+            winner.match > thresholds.CONFIRMING_SIGNIFICANCE**2 and self._is_within_reach(winner)
+            for winner in self.ranked(search=True)[:1]
+        )
+
+    def _is_within_reach(self, candidate: Candidate) -> bool:
+        distance = self.pyramid.separation(candidate.fit.pose, self._start)
+        return candidate is self.from_start or distance < thresholds.WITHIN_REACH * self.pyramid.coarse_blur
+
+    def _is_known(self, pose: Pose) -> bool:
+        """Whether a pose lies at an optimum that beats chance. Beside a lesser one there may be a better."""
+        return any(
+            known.ranking_score and self.pyramid.separation(pose, known.fit.pose) < self.pyramid.local_scale
+            for known in self._found
+        )
+
+    def _is_futile(self, fit: Fit, _steps: int) -> bool:
+        return self._is_known(fit.pose)
