@@ -6,7 +6,7 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.volume import Volume
-from MIRegistrationCovarianceLib.image.prepared import _is_ct as is_ct
+from MIRegistrationCovarianceLib.image.intensity_range import is_ct
 from MIRegistrationCovarianceLib.settings import CT_WINDOWS
 
 # Complementary, so that anatomy of equal brightness in both volumes is grey.
