@@ -20,6 +20,7 @@ from MIRegistrationCovarianceLib.settings import CT_WINDOWS
 FEWEST_VOXELS = 500  # any pose fits fewer by chance
 _MOST_VOXELS = 14_000_000
 _SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
+_LEAST_MARGIN = 4  # voxels
 _MASK_MARGIN = 0.13  # of its width, kept around a mask for the smoothing to draw on
 
 

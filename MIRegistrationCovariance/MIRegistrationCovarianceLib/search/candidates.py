@@ -69,12 +69,13 @@ def find_candidates(
     if not settings.search:
         ranked = from_start + [other for other in ranked if other is not from_start[0]]
     progress(0.9, "Comparing the best poses")
+    mirror, is_close = found.mirror_of(found.ranked[0].fit.pose)
+    mirrored = found.if_better(mirror) if is_close else None
     if settings.metric == "local" or not (ranked[0].shares_much and ranked[0].overlap > SETTLING_OVERLAP):
         optima = _by_structure(structural(), ranked, start, settings)
         if optima is not None:
-            return replace(optima, mirror=found.mirror_of(optima.ranked[0].fit.pose)[0])
-    mirror, is_close = found.mirror_of(found.ranked[0].fit.pose)
-    return Optima(ranked, pyramid, found.if_better(mirror) if is_close else None, mirror)
+            return replace(optima, mirrored=mirrored, mirror=found.mirror_of(optima.ranked[0].fit.pose)[0])
+    return Optima(ranked, pyramid, mirrored, mirror)
 
 
 def _by_structure(
