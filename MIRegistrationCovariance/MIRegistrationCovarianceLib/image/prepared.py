@@ -130,6 +130,7 @@ def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, 
     margin = (
         _MASK_MARGIN * np.cbrt(tight.array.size * mask.spacing.prod()) + mask.spacing.max() / 2
     ) / volume.spacing + 1
+    margin = margin.clip(_LEAST_MARGIN)
     low = np.floor(corners.min(axis=0) - margin).clip(0, volume.size).astype(int)
     high = np.ceil(corners.max(axis=0) + margin + 1).clip(0, volume.size).astype(int)
     return tuple(map(slice, low[::-1], high[::-1])), count * abs(np.linalg.det(mask.ijk_to_ras))

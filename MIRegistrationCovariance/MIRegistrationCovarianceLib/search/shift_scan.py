@@ -40,6 +40,7 @@ class ShiftScan:
         self._reach = thresholds.LARGEST_SHIFT
         self._padded = [fft.next_fast_len(int(length) + 2 * self._reach, real=True) for length in self._shape]
         self._spectra = self._transform(self._orientations(0, self._lattice, self._shape)).conj()
+        self._amplitudes = _amplitudes(self._spectra)
 
     def best_shift(self, pose: Pose) -> tuple[Pose, float]:
         """The shift of a pose at which the edges line up best, and its significance."""
@@ -55,12 +56,14 @@ class ShiftScan:
     def _scores(self, pose: Pose) -> Array:
         corner = rigid_matrix((-self._reach,) * 3, (0, 0, 0))
         lattice = pose.sampled_to_interpolated @ self._lattice @ corner
-        products = self._spectra * self._transform(
-            self._orientations(1, lattice, self._shape + 2 * self._reach)
-        )
+        spectra = self._transform(self._orientations(1, lattice, self._shape + 2 * self._reach))
+        products = self._spectra * spectra
+        # Whitening. A flat back or the grain of a limb puts its power in a few frequencies, matches at whole
+        # planes of shifts, and would otherwise make up most of the null's scatter.
+        powers = self._amplitudes * _amplitudes(spectra)
+        whitened = products[:-1].sum(axis=0) / (1 + powers / (thresholds.WHITENING * powers.mean() + _TINY))
         shifts = (slice(None), *[slice(2 * self._reach + 1)] * 3)
-        both = np.array([products[:-1].sum(axis=0), products[-1]])
-        sums, variances = fft.irfftn(both, self._padded)[shifts]
+        sums, variances = fft.irfftn(np.array([whitened, products[-1]]), self._padded)[shifts]
         most = variances.max()
         if most < 1:  # no shift brings edges of both images together
             return np.zeros_like(sums)
@@ -74,10 +77,7 @@ class ShiftScan:
         return fft.rfftn(np.concatenate([orientations, squares]), self._padded)
 
     def _orientations(self, side: int, lattice: Array, shape: Array) -> Array:
-        """(5, k, j, i): the traceless part of n nᵀ for the edges' normals n, less its local mean.
-
-        Without that mean, the grain of a limb or the run of an outline matches at no shift in particular.
-        """
+        """(5, k, j, i): the traceless part of n nᵀ, for the edges' unit normals n."""
         image, grid = self._pyramid.images[side], self._grids[side]
         points = map_points(lattice, np.indices(shape, np.float32).reshape(3, -1)[::-1])
         allowed = image.allows(points, grid, 0.25, 0.97)
@@ -97,14 +97,14 @@ class ShiftScan:
                 x * x - y * y,
                 (x * x + y * y - 2 * z * z) / 3**0.5,
             )
-        field, inside = field.reshape(5, *shape), allowed.reshape(shape).astype(np.float32)
-        spreading, averaging = (
-            tuple(moving_average(length, reach) for length in shape[::-1])
-            for reach in (1, thresholds.MEAN_REACH)
-        )
-        weights = inside / (apply_operators(inside, averaging) + _TINY)
+        field = field.reshape(5, *shape)
+        # It is spread a little, as an echo lies beside the edge that makes it.
+        spreading = tuple(moving_average(length, 1) for length in shape[::-1])
         for component in field:
-            # Spread a little, as an echo lies beside the edge that makes it.
-            component += apply_operators(component, spreading) * inside
-            component -= apply_operators(component, averaging) * weights
+            component += apply_operators(component, spreading) * allowed.reshape(shape)
         return field
+
+
+def _amplitudes(spectra: Array) -> Array:
+    """Of a field's five components together, at each frequency."""
+    return np.sqrt((np.square(spectra[:-1].real) + np.square(spectra[:-1].imag)).sum(axis=0))

@@ -101,7 +101,7 @@ LATTICE_POINTS = 38  # across the sampled image's width
 FINEST_LATTICE = 0.7  # voxels of the coarser image; not varied
 LARGEST_SHIFT = 10  # lattice steps, either way along each axis; reaches 25 mm in the prostate
 FAINT_EDGE = 0.5  # of the median squared gradient; 0.1 to 5 do about as well
-MEAN_REACH = 4  # lattice steps; at 2 the ultrasound's significance halves
+WHITENING = 5.0  # of the mean cross-power, above which a frequency is damped; 2 to 30 do about as well
 VARIANCE_FLOOR = 0.02  # of the largest, so that a sliver of overlap cannot score; not varied
 NULL_OVERLAP = 0.25  # of the largest; shifts that overlap more make up the null distribution; not varied
 
