@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from FreehandSpeckleTrackingLib.files.nrrd import read_header_fields
 from FreehandSpeckleTrackingLib.files.plus import MAX_READINGS, plus_readings
 from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.geometry.pixel_transforms import split_pixel_transforms
@@ -19,7 +18,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.paths import PathLike, read_text, reading
 from ImagePoseLib.files.tables import Row, Table, read_table, write_table
-from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES
+from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, read_text_header
 from ImagePoseLib.files.transforms import read_transform
 from ImagePoseLib.files.units import MM_PER_UNIT
 from ImagePoseLib.rigid import as_affine
@@ -64,7 +63,7 @@ def read_tracker(
     request = Request.checked(transform=transform, image_to_probe=image_to_probe)
     with reading(path) as source:
         if source.suffix.lower() in METAIMAGE_SUFFIXES + NRRD_SUFFIXES:
-            readings, located = plus_readings(read_header_fields(source), request), True
+            readings, located = plus_readings(read_text_header(source).entries, request), True
         else:
             readings, located = _table_readings(source, request)
         poses, times = match_readings(readings, Frames.of(sweep))
