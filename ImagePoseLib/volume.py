@@ -10,6 +10,10 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import as_affine, transform_points
 from ImagePoseLib.runtime.limits import MAX_INPUT_VOXELS, require_within
 
+# Reasoned, not tuned: a whole body is 50 times as long as a small ultrasound volume, and a mix of units
+# multiplies the true ratio by 1000.
+_MOST_SIZE_RATIO = 100
+
 
 @dataclass(frozen=True, eq=False)
 class PositionError:
@@ -91,3 +95,16 @@ class Volume:
     def corners(self) -> Array:
         """RAS positions of the eight corner voxels' centres."""
         return transform_points(self.ijk_to_ras, np.array(list(product((0, 1), repeat=3))) * (self.size - 1))
+
+
+def require_comparable_sizes(fixed: Volume, moving: Volume) -> None:
+    """Refuse a pair that cannot both be in mm, as when one file's numbers are metres or microns."""
+    (small, small_name), (large, large_name) = sorted(
+        (float(np.max(volume.size * volume.spacing)), name)
+        for volume, name in ((fixed, "fixed"), (moving, "moving"))
+    )
+    if large > _MOST_SIZE_RATIO * small:
+        raise InputError(
+            f"The units look wrong: the {small_name} volume is {small:.3g} mm across and the {large_name} "
+            f"one {large:.4g} mm. One may be in metres or microns. Correct its spacing and origin to mm."
+        )

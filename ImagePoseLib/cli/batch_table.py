@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.paths import reading
-from ImagePoseLib.files.tables import Row, Table, read_table
+from ImagePoseLib.files.tables import Row, Table, only_letters, read_table
 
 _NAME_COLUMNS = ("name", "id")
+_LONGEST_NAME, _MOST_NAME_BYTES = 80, 255  # the second is the limit of most file systems
+_DEVICE = re.compile(r"^(con|prn|aux|nul|(com|lpt)\d)$", re.IGNORECASE)  # names that Windows reserves
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
@@ -41,7 +44,10 @@ def read_cases(options: argparse.Namespace, arguments: list[argparse.Action]) ->
             values = {each.dest: _value(each, table, row, options, source.parent) for each in arguments}
             cases.append(Case(name, row.line, values))
         except InputError as error:
-            cases.append(Case(name, row.line, {}, str(error)))
+            # Its files are still the user's, and no other row may replace them.
+            files = [each for each in arguments if each.type is Path and each.dest in row.cells]
+            values = {each.dest: _value(each, table, row, options, source.parent) for each in files}
+            cases.append(Case(name, row.line, values, str(error)))
     return cases, unused
 
 
@@ -61,7 +67,12 @@ def _folder_names(table: Table) -> list[str]:
     names = []
     for number, row in enumerate(table.rows, 1):
         given = next((row.cells[column] for column in _NAME_COLUMNS if column in row.cells), "")
-        name = re.sub(r"[^\w -]+", "_", given)[:80].strip() or f"row-{number:03}"
+        name = (
+            only_letters(given, also="_ -")[:_LONGEST_NAME]
+            .encode()[:_MOST_NAME_BYTES]
+            .decode(errors="ignore")
+        )
+        name = _DEVICE.sub(r"\g<0>_", name.strip()) or f"row-{number:03}"
         if (first := lines.setdefault(name.casefold(), row.line)) != row.line:
             raise InputError(f"Lines {first} and {row.line} have the same name, {name}.")
         names.append(name)
@@ -74,14 +85,19 @@ def _value(argument: argparse.Action, table: Table, row: Row, options: argparse.
         shared = getattr(options, column, None)
         if shared is None and argument.required:
             raise InputError(f"Line {row.line}: column {column} is empty.")
-        return shared.expanduser().absolute() if isinstance(shared, Path) else shared
+        if argument.type is Path and isinstance(shared, list):
+            return [_full_path(Path(), each) for each in shared]
+        return _full_path(Path(), shared) if isinstance(shared, Path) else shared
     text = row.cells[column]
     if argument.type is Path:
-        return (home / Path(text.strip('"').replace("\\", "/")).expanduser()).absolute()
+        several = argument.nargs not in (None, "?")
+        parts = text.replace("\\", "/").split("|") if several else [text.replace("\\", "/")]
+        paths = [_full_path(home, part.strip().strip('"')) for part in parts]
+        return paths if several else paths[0]
     try:
         if argument.nargs == 0:
             return _SWITCHES[text.lower()]
-        if argument.nargs is None:
+        if argument.nargs in (None, "?"):
             return _converted(argument, table, row, text)
         values = [_converted(argument, table, row, part) for part in text.split()]
         if isinstance(argument.nargs, int) and len(values) != argument.nargs:
@@ -93,6 +109,11 @@ def _value(argument: argparse.Action, table: Table, row: Row, options: argparse.
         choices = ("yes", "no") if argument.nargs == 0 else argument.choices
         hint = f" Use one of {', '.join(map(str, choices))}." if choices else ""
         raise InputError(f"Line {row.line}: column {column} cannot be {text[:40]!r}.{hint}") from error
+
+
+def _full_path(home: Path, path: str | Path) -> Path:
+    """A worker may have another working folder."""
+    return (home / os.path.expanduser(path)).absolute()
 
 
 def _converted(argument: argparse.Action, table: Table, row: Row, text: str) -> Any:

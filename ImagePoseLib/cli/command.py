@@ -7,8 +7,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ImagePoseLib import __version__
 from ImagePoseLib.errors import Cancelled, InputError
@@ -29,7 +30,48 @@ _EXIT_CODES = (
 )
 
 
+@dataclass(frozen=True)
+class Argument:
+    """One call of `add_argument`, kept so that `batch` can offer the same option."""
+
+    action: argparse.Action
+    names: tuple[str, ...]
+    details: dict[str, Any]
+
+
+class _Group:
+    """A group of a parser's arguments, which notes them in the parser's list."""
+
+    def __init__(self, group: Any, arguments: list[Argument]) -> None:
+        self._group, self._arguments = group, arguments
+
+    def add_argument(self, *names: str, **details: Any) -> argparse.Action:
+        self._arguments.append(Argument(self._group.add_argument(*names, **details), names, details))
+        return self._arguments[-1].action
+
+    def add_mutually_exclusive_group(self, **details: Any) -> "_Group":
+        return _Group(self._group.add_mutually_exclusive_group(**details), self._arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._group, name)
+
+
 class Parser(argparse.ArgumentParser):
+    """Raises `InputError` for a bad command line, and lists its `arguments`, which argparse keeps private."""
+
+    def __init__(self, *positional: Any, parents: Sequence["Parser"] = (), **details: Any) -> None:
+        self.arguments: list[Argument] = [argument for parent in parents for argument in parent.arguments]
+        super().__init__(*positional, parents=parents, **details)
+
+    def add_argument(self, *names: str, **details: Any) -> argparse.Action:
+        return _Group(super(), self.arguments).add_argument(*names, **details)
+
+    def add_argument_group(self, *titles: Any, **details: Any) -> Any:
+        return _Group(super().add_argument_group(*titles, **details), self.arguments)
+
+    def add_mutually_exclusive_group(self, **details: Any) -> Any:
+        return _Group(super(), self.arguments).add_mutually_exclusive_group(**details)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")
 

@@ -1,7 +1,7 @@
 """Command-line options, built from the settings dataclasses."""
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -48,4 +48,10 @@ def add_output(parser: argparse.ArgumentParser, metavar: str = "FOLDER", help: s
 
 def input_paths(options: argparse.Namespace) -> list[Path]:
     """Every option of type `Path` but the output: what `output_folder` must never replace."""
-    return [value for name, value in vars(options).items() if isinstance(value, Path) and name != "output"]
+    return paths_among(value for name, value in vars(options).items() if name != "output")
+
+
+def paths_among(values: Iterable[object]) -> list[Path]:
+    """The paths among the values of options, some of which take several."""
+    items = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
+    return [item for item in items if isinstance(item, Path)]

@@ -3,14 +3,18 @@
 import errno
 import os
 import shutil
-import uuid
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.paths import PathLike
 
+RECEIPT = ".finished.json"  # a batch's note on a result, which goes when that result is replaced
+
+_LOCK = ".in-use"
+_REPLACED_PREFIX = ".replaced-"
 _STAGING_PREFIX = ".unfinished-"
 _ASK = "Choose another name, or replace it with --overwrite."
 
@@ -30,10 +34,11 @@ def output_file(
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if target.exists() and not overwrite:
         raise InputError(f"{path} exists already. {_ASK}")
-    _protect(inputs, [target])
+    _require_replaceable([target], inputs)
     with _staging(target.parent, path) as staged:
         yield staged / target.name
-        _publish(staged, target.parent)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (staged / target.name).replace(target)
 
 
 @contextmanager
@@ -56,22 +61,41 @@ def output_folder(
         yield staged
         # Again, since another run may have finished meanwhile.
         check_folder(path, overwrite=overwrite, products=os.listdir(staged), inputs=inputs)
-        for name in products:
-            (target / name).unlink(missing_ok=True)
-        _publish(staged, target)
+        _publish(staged, target, [*products, RECEIPT])
 
 
 def check_folder(
     path: PathLike, *, overwrite: bool, products: Iterable[str], inputs: Iterable[PathLike | None]
 ) -> Path:
     """The full path of a folder in which `products` may be written."""
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_dir():
-        raise InputError(f"{path} is a file. Give the name of a folder.")
+    target = _folder(path)
     if not overwrite and any(target.glob("[!.]*")):
         raise InputError(f"The folder {path} is not empty. {_ASK}")
-    _protect(inputs, [target / name for name in products])
+    _require_replaceable([target / name for name in products], inputs)
     return target
+
+
+@contextmanager
+def locked_folder(path: PathLike) -> Iterator[Path]:
+    """Yield the full path of a folder that no other run may lock meanwhile.
+
+    The system drops the lock if the process is killed. The folder stays only if it existed or is used.
+    """
+    target = _folder(path)
+    made = [folder for folder in (target, *target.parents) if not folder.exists()]
+    target.mkdir(parents=True, exist_ok=True)
+    with (target / _LOCK).open("ab") as file:
+        if not _lock(file.fileno(), target / _LOCK):
+            raise InputError(f"Another run is writing to {path}. Wait for it, or choose another folder.")
+        try:
+            yield target
+        finally:
+            if sys.platform == "win32":
+                file.close()  # an open file cannot be deleted there
+            with suppress(OSError):
+                (target / _LOCK).unlink()
+                for folder in made:
+                    folder.rmdir()
 
 
 def remove_unfinished(folder: Path) -> None:
@@ -81,11 +105,39 @@ def remove_unfinished(folder: Path) -> None:
             shutil.rmtree(staged, ignore_errors=True)
 
 
-def _protect(inputs: Iterable[PathLike | None], outputs: list[Path]) -> None:
+def _folder(path: PathLike) -> Path:
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_dir():
+        raise InputError(f"{path} is a file. Give the name of a folder.")
+    return target
+
+
+def _lock(descriptor: int, path: Path) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return os.path.samestat(os.fstat(descriptor), path.stat())  # its last holder may have just deleted it
+    except OSError as error:
+        return error.errno in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)  # some network disks have no locks
+
+
+def _require_replaceable(outputs: list[Path], inputs: Iterable[PathLike | None]) -> None:
     sources = [Path(source).expanduser() for source in inputs if source is not None]
     for output in filter(Path.exists, outputs):
         if any(source.exists() and source.samefile(output) for source in sources):
             raise InputError(f"{output} is an input and would be replaced. Choose another output.")
+        if output.is_dir():
+            raise InputError(f"{output} is a folder, where a file must go. Rename it.")
+        try:
+            output.rename(output)  # changes nothing, and fails on Windows while a program has the file open
+        except PermissionError as error:
+            raise InputError(f"{output} cannot be replaced. Close the program that has it open.") from error
 
 
 @contextmanager
@@ -93,7 +145,7 @@ def _staging(destination: Path, name: PathLike) -> Iterator[Path]:
     """A hidden folder on the destination's file system, where renaming is atomic."""
     name = Path(name)
     home = next(folder for folder in (destination, *destination.parents) if folder.exists())
-    staged = home / f"{_STAGING_PREFIX}{uuid.uuid4().hex[:12]}"
+    staged = home / f"{_STAGING_PREFIX}{os.urandom(6).hex()}"
     try:
         staged.mkdir()
         yield staged
@@ -101,15 +153,31 @@ def _staging(destination: Path, name: PathLike) -> Iterator[Path]:
         if name.parent.name.startswith(_STAGING_PREFIX):
             raise  # the enclosing output reports it, under the name that the user gave
         cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or error
-        raise InputError(f"{name} cannot be written: {cause}.") from error
+        advice = " If a program has a file there open, close it." * isinstance(error, PermissionError)
+        raise InputError(f"{name} cannot be written: {cause}.{advice}") from error
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 
 
-def _publish(staged: Path, destination: Path) -> None:
+def _publish(staged: Path, destination: Path, products: list[str]) -> None:
+    """Swap the earlier files for the staged ones. If any move fails, those before it are undone."""
     if not destination.exists():
         destination.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(destination)
         return
-    for file in sorted(staged.iterdir()):
-        file.replace(destination / file.name)
+    new = sorted(os.listdir(staged))
+    aside = destination / staged.name.replace(_STAGING_PREFIX, _REPLACED_PREFIX)
+    old = [name for name in dict.fromkeys([*products, *new]) if os.path.lexists(destination / name)]
+    moves = [(destination / name, aside / name) for name in old]
+    moves += [(staged / name, destination / name) for name in new]
+    aside.mkdir()
+    try:
+        for source, target in moves:
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if os.path.lexists(target) and not os.path.lexists(source):
+                target.replace(source)
+        aside.rmdir()
+        raise
+    shutil.rmtree(aside, ignore_errors=True)

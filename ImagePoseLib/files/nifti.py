@@ -16,12 +16,12 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.files.companions import PAIR_SUFFIXES, nifti_files
 from ImagePoseLib.files.stored_image import StoredImage
 from ImagePoseLib.files.units import MM_PER_UNIT
 from ImagePoseLib.files.voxel_data import DAMAGED, Encoding, read_array, require_room, storable, write_array
 from ImagePoseLib.rigid import LPS_TO_RAS, cross_matrix
 
-PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
 SUFFIXES = (".nii", ".nii.gz", *PAIR_SUFFIXES)
 
 # Name: (format, offset) in a NIfTI-1 header of 348 bytes and in a NIfTI-2 header of 540.
@@ -80,21 +80,6 @@ def open_nifti(path: Path) -> StoredImage:
 
     slope, intercept = map(float, header["scl"] if code in _TYPES else (1, 0))
     return StoredImage(shape, _ijk_to_ras(header), read, partial(_rescaled, slope=slope, intercept=intercept))
-
-
-def nifti_files(path: Path) -> tuple[Path, Path]:
-    """The files of the header and of the voxels, from either one's name."""
-    name = path.name.lower()
-    suffix = next((suffix for suffix in PAIR_SUFFIXES if name.endswith(suffix)), None)
-    if suffix is None:
-        return path, path
-    stem = path.name[: -len(suffix)]
-
-    def beside(kind: str) -> Path:
-        found = [path.with_name(stem + end) for end in (kind, kind.upper(), f"{kind}.gz")]
-        return path if suffix.startswith(kind) else next(filter(Path.is_file, found), found[0])
-
-    return beside(".hdr"), beside(".img")
 
 
 def write_nifti(array: Array, ijk_to_ras: Array, path: Path, description: str) -> None:

@@ -36,6 +36,13 @@ def has_dicom_marker(path: Path) -> bool:
         return file.read(132)[128:] == b"DICM"
 
 
+def is_dicom(path: Path) -> bool:
+    """By the marker after the preamble or, as old files have none, by a first tag in group 2 or 8."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    return (start[:2] in (b"\2\0", b"\10\0") and start[3:] == b"\0") or has_dicom_marker(path)
+
+
 def read_small_file(path: Path, limit: int) -> bytes:
     """The bytes of a file that is meant to be small, so that a scan given by mistake is not loaded."""
     if path.stat().st_size > limit:

@@ -4,8 +4,10 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from ImagePoseLib.errors import InputError
@@ -54,7 +56,20 @@ class Table:
 
 def column_name(heading: str) -> str:
     """'Fixed mask', 'fixed-mask' and 'Fixed_Mask (mm)' all give 'fixed_mask'."""
-    return re.sub(r"[\W_]+", "_", _UNIT.sub("", heading.strip().lower())).strip("_")
+    return only_letters(_UNIT.sub("", heading.strip().lower())).strip("_")
+
+
+def only_letters(text: str, also: str = "") -> str:
+    """With "_" for each run of characters other than letters, digits and those in `also`.
+
+    The vowel signs of Indian and other scripts count as letters, though `\\w` does not match them.
+    """
+
+    def is_kept(character: str) -> bool:
+        return unicodedata.category(character)[0] in "LMN" or character in also
+
+    runs = groupby(unicodedata.normalize("NFC", text), is_kept)
+    return "".join("".join(run) if kept else "_" for kept, run in runs)
 
 
 def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Table:

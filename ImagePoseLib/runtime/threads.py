@@ -2,14 +2,16 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # beyond this the GIL, not the cores, sets the pace
+_POLL_SECONDS = 0.2
 
 
 def thread_count() -> int:
@@ -31,3 +33,18 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def completed(futures: Collection[Future[Result]]) -> Iterator[Future[Result]]:
+    """`as_completed` that Ctrl-C can stop on Windows, where a wait without a time limit ignores it."""
+    finished: SimpleQueue[Future[Result]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left = len(futures)
+    while left:
+        try:
+            future = finished.get(timeout=_POLL_SECONDS)
+        except Empty:
+            continue
+        left -= 1
+        yield future

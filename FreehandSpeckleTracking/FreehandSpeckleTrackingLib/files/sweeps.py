@@ -12,7 +12,7 @@ from FreehandSpeckleTrackingLib.geometry.region import Box
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_file
-from ImagePoseLib.files.paths import PathLike, reading
+from ImagePoseLib.files.paths import PathLike, is_dicom, reading
 from ImagePoseLib.files.volumes import IMAGE_SUFFIXES, is_image_file
 from ImagePoseLib.runtime.limits import MAX_FRAMES, require_within
 
@@ -96,9 +96,8 @@ def _read_folder(folder: Path, request: Request) -> Sweep:
 
 
 def _read_dicom(paths: list[Path], request: Request, otherwise: str) -> Sweep:
-    from FreehandSpeckleTrackingLib.files.dicom import read_dicom
-    from ImagePoseLib.files.dicom.dataset import is_dicom
-
     if not (found := list(filter(is_dicom, paths))):
         raise InputError(otherwise)
+    from FreehandSpeckleTrackingLib.files.dicom import read_dicom
+
     return read_dicom(found, request)

@@ -14,7 +14,7 @@ from pydicom.datadict import tag_for_keyword
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.itk_images import itk_name
-from ImagePoseLib.files.paths import has_dicom_marker
+from ImagePoseLib.files.paths import is_dicom as is_dicom
 
 _DEFERRED_BYTES = 4096
 _PIXEL_KEYWORDS = (
@@ -22,13 +22,6 @@ _PIXEL_KEYWORDS = (
     *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PixelData"),
 )
 _WARNING_FILTERS = threading.RLock()  # they are global, so two threads must not swap them at once
-
-
-def is_dicom(path: Path) -> bool:
-    """By the marker after the preamble or, as old files have none, by a first tag in group 2 or 8."""
-    with path.open("rb") as file:
-        start = file.read(4)
-    return (start[:2] in (b"\2\0", b"\10\0") and start[3:] == b"\0") or has_dicom_marker(path)
 
 
 @contextmanager

@@ -10,10 +10,10 @@ import pydicom
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.dicom.dataset import is_dicom, parsing_dicom
+from ImagePoseLib.files.dicom.dataset import parsing_dicom
 from ImagePoseLib.files.dicom.slices import ImageFile, read_image_file
 from ImagePoseLib.files.dicom.stacking import Plane, find_grid, split_volumes
-from ImagePoseLib.files.paths import PathLike, reading
+from ImagePoseLib.files.paths import PathLike, is_dicom, reading
 from ImagePoseLib.files.stored_image import chosen_index
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.runtime.limits import MAX_FOLDER_FILES, MAX_INPUT_VOXELS, require_within

@@ -16,7 +16,7 @@ from ImagePoseLib.files.paths import read_text, reading
 
 
 def square(options, progress):
-    with output_folder(options.output, overwrite=options.overwrite) as folder:
+    with output_folder(options.output, overwrite=options.overwrite, products=["process"]) as folder:
         with reading(options.number) as source:
             text = read_text(source)
         (folder / "process").write_text(str(os.getpid()))
@@ -25,7 +25,9 @@ def square(options, progress):
         if text == "wait":
             time.sleep(60)
         value = float(text) ** 2 * options.scale * (-1 if options.negate else 1)
-    return Outcome(Verdict(("=Too large.",) * (value > 100)), figures={"square": value})
+    return Outcome(
+        Verdict(("=Too large.",) * (value > 100), ("Odd.",) * (value == 9)), figures={"square": value}
+    )
 
 
 def main():
@@ -34,6 +36,8 @@ def main():
     run.add_argument("number", type=Path)
     add_output(run)
     run.add_argument("--scale", type=float, default=1.0)
-    run.add_argument("--negate", action="store_true")
-    add_batch(command, run, square, "A table of files.")
+    run.add_argument_group("sign").add_mutually_exclusive_group().add_argument(
+        "--negate", action="store_true"
+    )
+    add_batch(command, run, square, "A table of files.", products=["process"])
     sys.exit(command.run())

@@ -1,5 +1,7 @@
+import contextlib
 import csv
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,7 +9,7 @@ import time
 
 import pytest
 
-from Testing.commands import assert_refused, environment
+from Testing.commands import LOOPBACK, assert_refused, environment
 
 START = [sys.executable, "-c", "from Testing.ImagePose.cli.squares import main; main()"]
 BATCH = ["batch", "étude 1/table.csv", "-o", "out"]
@@ -71,6 +73,82 @@ def test_resuming_reruns_only_rows_whose_options_or_files_changed(cohort):
     ]
     assert kept == ["same"]
     assert summary(cohort, "square") == [("4.0",), ("8.0",), ("900.0",)]
+
+
+def test_resuming_reruns_a_row_whose_output_is_gone_and_keeps_the_notes_of_the_rest(cohort):
+    table = "name,number\nkept,Müller 3\ndeleted,Müller 2\n"
+    batch(cohort, table, "--negate", "--scale", "-1")
+    (cohort.parent / "out" / "kept" / "process").write_text("first run")
+    (cohort.parent / "out" / "deleted" / "process").unlink()
+    assert batch(cohort, table, "--negate", "--scale", "-1", "--resume").returncode == 0
+    assert (cohort.parent / "out" / "kept" / "process").read_text() == "first run"
+    assert (cohort.parent / "out" / "deleted" / "process").exists()
+    assert summary(cohort, "square", "notes") == [("9.0", "Odd."), ("4.0", "")]
+
+
+@pytest.mark.parametrize("failing", ["Müller gone,", "Müller 2,big"], ids=["job", "cell"])
+def test_a_row_that_now_fails_has_no_result_and_loses_no_file(cohort, failing):
+    row = cohort.parent / "out" / "row-001"
+    batch(cohort, "number,scale\nMüller 2,\n")
+    (row / "notes.txt").write_text("mine")
+    assert batch(cohort, f"number,scale\n{failing}\n", "--overwrite").returncode == 4
+    assert sorted(os.listdir(row)) == ["notes.txt", "process.superseded"]
+    assert batch(cohort, "number,scale\nMüller 2,\n", "--resume").returncode == 0
+    assert sorted(os.listdir(row)) == [".finished.json", "notes.txt", "process"]
+
+
+@pytest.mark.parametrize("scale", ["1", "big"], ids=["sound row", "row that cannot run"])
+def test_no_row_may_replace_another_rows_input(cohort, scale):
+    (cohort.parent / "out" / "a").mkdir(parents=True)
+    shutil.copy(cohort / "Müller 3", cohort.parent / "out" / "a" / "process")
+    finished = batch(cohort, f"name,number,scale\na,Müller 2,1\nb,../out/a/process,{scale}\n", "--overwrite")
+    assert_refused(finished, "is an input and would be replaced by the output of a")
+    assert (cohort.parent / "out" / "a" / "process").read_text() == "3"
+
+
+def test_row_names_keep_their_vowel_signs_and_suit_every_system(cohort):
+    names = ["कमला", "कमली", "e\N{COMBINING ACUTE ACCENT}", "NUL"]
+    assert batch(cohort, "\n".join(["name,number", *(f"{name},Müller 2" for name in names)])).returncode == 0
+    assert summary(cohort, "name") == [("कमला",), ("कमली",), ("é",), ("NUL_",)]
+
+
+def test_a_second_batch_is_refused_until_the_first_is_killed_with_its_worker(cohort):
+    psutil = pytest.importorskip("psutil")
+    (cohort / "table.csv").write_text("number\nMüller wait\n", encoding="utf-8")
+    with subprocess.Popen([*START, *BATCH], cwd=cohort.parent, env=environment()) as first:
+        try:
+            started = ""
+            while first.poll() is None and not started:
+                time.sleep(0.05)
+                started = "".join(
+                    path.read_text() for path in cohort.parent.glob("out/.unfinished-*/process")
+                )
+            worker = psutil.Process(int(started))
+            assert_refused(batch(cohort, "number\nMüller 2\n", "--overwrite"), "Another run is writing")
+        finally:
+            first.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for _ in range(400):
+            if worker.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.05)
+        assert worker.status() == psutil.STATUS_ZOMBIE
+    assert batch(cohort, "number\nMüller 2\n").returncode == 0
+    assert sorted(os.listdir(cohort.parent / "out")) == ["row-001", "summary.csv"]
+
+
+def test_losing_the_scheduler_gives_a_summary_and_no_traceback(cohort):
+    distributed = pytest.importorskip("distributed")
+    (cohort / "table.csv").write_text("number\nMüller 2\nMüller 3\n", encoding="utf-8")
+    with distributed.LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster:
+        line = [*START, *BATCH, "--scheduler", cluster.scheduler_address]
+        process = subprocess.Popen(
+            line, cwd=cohort.parent, env=environment(), stderr=subprocess.PIPE, text=True
+        )
+        while process.poll() is None and len(cluster.scheduler.tasks) < 3:
+            time.sleep(0.05)
+    assert (process.communicate(timeout=90)[1], process.returncode) == ("", 4)
+    lost = "failed", "The connection to the Dask scheduler was lost. Run again with --resume."
+    assert summary(cohort, "status", "message") == [lost, lost]
 
 
 @pytest.mark.parametrize(

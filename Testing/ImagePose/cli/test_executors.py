@@ -1,6 +1,9 @@
+import concurrent.futures
+import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from typing import ClassVar
 
 import pytest
@@ -45,6 +48,21 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler"), executors.open_executor(None, address):
             pytest.fail("There is no cluster.")
+
+
+def test_no_pool_is_larger_than_windows_allows_and_a_dead_worker_takes_only_its_own_job(monkeypatch):
+    monkeypatch.setattr(concurrent.futures, "ProcessPoolExecutor", at_most_61_workers)
+    with executors.open_executor(100, None) as executor:
+        died, other = executor.submit(os._exit, 1), executor.submit(abs, -2)
+        assert other.result() == 2
+        with pytest.raises(InputError, match="stopped abruptly"):
+            died.result()
+        assert executor.submit(abs, -3).result() == 3
+
+
+def at_most_61_workers(workers, *arguments):
+    assert workers <= 61
+    return ProcessPoolExecutor(workers, *arguments)
 
 
 STOPPED_WITH_CANCELLED_JOBS = """
@@ -92,6 +110,8 @@ except KeyboardInterrupt:
     "program", [STOPPED_WITH_CANCELLED_JOBS, STOPPED_AS_WORKERS_START], ids=["jobs", "start"]
 )
 def test_an_interrupted_program_ends_cleanly(program):
+    if program == STOPPED_AS_WORKERS_START and sys.platform == "win32":
+        pytest.skip("Windows starts workers another way")
     line = [sys.executable, "-c", program]
     ended = subprocess.run(line, env=environment(), capture_output=True, text=True, timeout=30, check=True)
     assert (ended.stdout, ended.stderr) == ("stopped\n", "")

@@ -1,5 +1,6 @@
 import contextlib
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -61,6 +62,44 @@ def test_overwriting_removes_the_earlier_result_and_keeps_other_files(tmp_path):
     with output_folder(tmp_path, overwrite=True, products=["a", "b"]) as staged:
         (staged / "a").write_text("new")
     assert contents(tmp_path) == {"a": "new", "notes": "old"}
+
+
+def refuse_to_move(monkeypatch, name, methods):
+    """As Windows does while a spreadsheet has the file open."""
+    for method in methods:
+
+        def move(path, target, allowed=getattr(Path, method)):  # noqa: B008
+            if path.name == name and path.read_text() == "old":
+                raise PermissionError(13, "Permission denied")
+            return allowed(path, target)
+
+        monkeypatch.setattr(Path, method, move)
+
+
+@pytest.mark.parametrize("locked", ["a", "b.csv", "c"])
+def test_a_file_that_is_opened_during_the_work_costs_none_of_the_earlier_result(
+    tmp_path, monkeypatch, locked
+):
+    for name in ("a", "b.csv", "c"):
+        (tmp_path / name).write_text("old")
+    refuse_to_move(monkeypatch, locked, ["replace"])
+    with (
+        pytest.raises(InputError, match="close it"),
+        output_folder(tmp_path, overwrite=True, products=["a", "b.csv", "c"]) as staged,
+    ):
+        for name in ("a", "b.csv", "d"):
+            (staged / name).write_text("new")
+    assert contents(tmp_path) == {"a": "old", "b.csv": "old", "c": "old"}
+
+
+def test_a_file_that_is_open_is_named_before_the_work(tmp_path, monkeypatch):
+    (tmp_path / "b.csv").write_text("old")
+    refuse_to_move(monkeypatch, "b.csv", ["rename", "replace"])
+    with (
+        pytest.raises(InputError, match=r"b\.csv cannot be replaced. Close"),
+        output_folder(tmp_path, overwrite=True, products=["b.csv"]),
+    ):
+        pytest.fail("The work must not start.")
 
 
 def test_an_input_is_never_replaced(tmp_path):
