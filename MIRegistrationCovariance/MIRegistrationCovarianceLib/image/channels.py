@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image import thresholds
 from MIRegistrationCovarianceLib.image.grid import Grid
 
 _QUANTILES = np.linspace(0, 1, 33)
@@ -13,7 +14,7 @@ _TABLE = 4_096
 
 
 def equalised(grid: Grid) -> Grid:
-    """Grey values half-way to a flat histogram: the slope of the map is the square root of their density.
+    """Grey values part of the way to a flat histogram: the slope of the map is a root of their density.
 
     This brings out fat and muscle in a CT, and the tissue around a hot spot in a PET.
     """
@@ -24,7 +25,9 @@ def equalised(grid: Grid) -> Grid:
     survey = np.sort(survey)
     knots = np.unique([0, *np.quantile(survey, _QUANTILES), 1])
     counts = np.diff(np.searchsorted(survey, knots, "right")) + 1
-    levels = np.append(0, np.cumsum(np.sqrt(counts * np.diff(knots))))
+    levels = np.append(
+        0, np.cumsum(counts**thresholds.EQUALISING * np.diff(knots) ** (1 - thresholds.EQUALISING))
+    )
     table = np.interp(np.linspace(0, 1, _TABLE), knots, levels / levels[-1]).astype(np.float32)
     return replace(grid, values=table.take((grid.values * (_TABLE - 1) + 0.5).astype(np.intp), mode="clip"))
 

@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-
-_STEP_PER_SIGMA = 1.5  # coarser voxels than this would alias
-_NEGLIGIBLE_BLUR = 0.03  # voxels²; always left out, so that nothing jumps where smoothing sets in
+from MIRegistrationCovarianceLib.image import thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +57,16 @@ class Grid:
 
 def _gaussian_operator(length: int, variance: float, thin: bool) -> tuple[Array | None, float, float]:
     """The matrix that adds `variance` (voxels²) of resolution, its output's step and its own variance."""
-    variance -= _NEGLIGIBLE_BLUR
+    variance -= thresholds.NEGLIGIBLE_BLUR
     if variance <= 0:
         return None, 1.0, 0.0
     # Wider voxels blur too when interpolated, so the kernel has less to add.
-    step = np.sqrt((variance + 1 / 6) / (1 / _STEP_PER_SIGMA**2 + 1 / 6))
-    count = length if step < 1.15 or not thin else max(int(np.ceil((length - 1) / step)) + 1, min(length, 4))
+    step = np.sqrt((variance + 1 / 6) / (1 / thresholds.STEP_PER_SIGMA**2 + 1 / 6))
+    count = (
+        length
+        if step < thresholds.LEAST_THINNING or not thin
+        else max(int(np.ceil((length - 1) / step)) + 1, min(length, 4))
+    )
     step = (length - 1) / (count - 1)
     variance -= (step**2 - 1) / 6
     offsets = np.arange(length) - step * np.arange(count)[:, None]

@@ -6,8 +6,8 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.image import thresholds
 
-_AIR = -700  # Hounsfield units below which there is only air and lung
 _SURVEYED = 20_000
 _JITTER = np.random.default_rng(0).random(_SURVEYED)
 
@@ -35,7 +35,11 @@ def find_intensity_range(array: Array) -> IntensityRange | None:
     padding, above = -np.inf, values[values > values[0]]
     floor, top = _usual_limits(above)
     # Scanners pad CT with one value, far below air.
-    if values[0] < -1100 and floor < 0 and floor - values[0] > 0.1 * (top - floor) > 0:
+    if (
+        values[0] < thresholds.CT_PADDING
+        and floor < 0
+        and floor - values[0] > thresholds.PADDING_GAP * (top - floor) > 0
+    ):
         padding, values, raw = values[0], above, raw[raw > values[0]]
     low, high = _usual_limits(values)
     if len(above) < len(values) / 2:  # a small object in a blank volume
@@ -52,7 +56,7 @@ def is_ct(volume: Volume) -> bool:
     if volume.modality:
         return volume.modality == "CT"
     lowest, highest = (extreme.reduce(volume.array[::2, ::4, ::4], None) for extreme in (np.fmin, np.fmax))
-    return bool(lowest <= _AIR and highest >= 0)
+    return bool(lowest <= thresholds.AIR and highest >= 0)
 
 
 def _survey(array: Array) -> Array:

@@ -9,13 +9,7 @@ from scipy.spatial import ConvexHull
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.volume import Volume
-
-_KEPT_BACKGROUND = 0.05
-_LEAST_UNSCANNED = 0.02
-_RIM = 1
-_LEAST_SOLID = 0.6
-_SURVEY_WIDTH = 44  # voxels along each axis in which oblique cuts are sought
-_FACETS = 30
+from MIRegistrationCovarianceLib.image import thresholds
 
 
 def content_box(volume: Volume) -> tuple[slice, ...]:
@@ -31,7 +25,7 @@ def content_box(volume: Volume) -> tuple[slice, ...]:
     for axis, (part, spacing) in enumerate(zip(tight, volume.spacing[::-1], strict=True)):
         faces, kept = (
             np.moveaxis(array[tuple(tight)], axis, 0),
-            int(np.ceil(_KEPT_BACKGROUND * width / spacing)),
+            int(np.ceil(thresholds.KEPT_BACKGROUND * width / spacing)),
         )
         before, after = (0 if _is_cut(face) else kept for face in (faces[0], faces[-1]))
         box.append(slice(max(part.start - before, 0), min(part.stop + after, array.shape[axis])))
@@ -48,12 +42,12 @@ def _blank_planes(planes: Array) -> int:
 
 def _is_cut(face: Array) -> bool:
     """Whether neighbours differ over much of the face. An object tapers off, or ends in one value."""
-    return face.shape[1] > 1 and np.mean(face[:, 1:] != face[:, :-1]) > 0.2
+    return face.shape[1] > 1 and np.mean(face[:, 1:] != face[:, :-1]) > thresholds.CUT_SHARE
 
 
 def oblique_cuts(volume: Volume) -> Array:
     """(m, 4) RAS planes with unit normals; `cuts @ (x, y, z, 1)` is positive in the blank."""
-    strides = np.maximum(np.array(volume.array.shape) // _SURVEY_WIDTH, 1)
+    strides = np.maximum(np.array(volume.array.shape) // thresholds.SURVEY_WIDTH, 1)
     values = np.ascontiguousarray(volume.array[:: strides[0], :: strides[1], :: strides[2]])
     blank = _blank(values)
     edge = np.zeros_like(blank)
@@ -62,18 +56,25 @@ def oblique_cuts(volume: Volume) -> Array:
             marked, along = (np.moveaxis(flags, axis, 0)[::way] for flags in (edge, blank))
             marked[:-2] |= ~along[:-2] & along[1:-1] & along[2:]
     points, tissue = _indices_of(edge), values[edge]
-    if not 60 < len(tissue) < edge.size / 8 or not np.ptp(points, axis=1).all():
+    if not thresholds.FEWEST_EDGE_VOXELS < len(tissue) < edge.size / 8 or not np.ptp(points, axis=1).all():
         return np.empty((0, 4))
     hull = ConvexHull(points.T, qhull_options="QJ")
     triangles = hull.points[hull.simplices]
     areas = np.square(np.cross(*(triangles[:, 1:] - triangles[:, :1]).transpose(1, 0, 2))).sum(axis=1)
     cuts, unexplained = [], np.ones(len(tissue), bool)
-    for plane in hull.equations[np.argsort(-areas)[:_FACETS]]:
+    for plane in hull.equations[np.argsort(-areas)[: thresholds.FACETS]]:
         depths = -plane[3] - plane[:3] @ points
         on_it = (depths < 0.99) & unexplained
         # A curved surface has as many points in each further voxel of depth. A plane has few.
-        is_flat = np.count_nonzero(on_it) > max(40, 0.62 * np.count_nonzero((depths < 2.99) & unexplained))
-        if is_flat and _is_cut(tissue[None, on_it]) and _share_beyond(plane, ~blank) < 0.002:
+        is_flat = np.count_nonzero(on_it) > max(
+            thresholds.FEWEST_CUT_VOXELS,
+            thresholds.FLATNESS * np.count_nonzero((depths < 2.99) & unexplained),
+        )
+        if (
+            is_flat
+            and _is_cut(tissue[None, on_it])
+            and _share_beyond(plane, ~blank) < thresholds.LARGEST_SHARE_BEYOND
+        ):
             cuts.append([*(plane[:3] / strides)[::-1], plane[3]])
             unexplained &= depths > 1.5
     planes = np.reshape(cuts, (-1, 4)) @ np.linalg.inv(volume.ijk_to_ras)
@@ -87,11 +88,11 @@ def unscanned(values: Array) -> Array | None:
     is then what gives them their shape.
     """
     blank = _blank(values)
-    if np.count_nonzero(blank) < _LEAST_UNSCANNED * blank.size:
+    if np.count_nonzero(blank) < thresholds.LEAST_UNSCANNED * blank.size:
         return None
     # Lone voxels of the blank's value are data. Resampling has mixed the rim with the blank.
-    flags = _grown(~_grown(~blank, 1), 1 + _RIM)
-    return flags if np.count_nonzero(~flags) > _LEAST_SOLID * np.count_nonzero(~blank) else None
+    flags = _grown(~_grown(~blank, 1), 1 + thresholds.RIM)
+    return flags if np.count_nonzero(~flags) > thresholds.LEAST_SOLID * np.count_nonzero(~blank) else None
 
 
 def _blank(values: Array) -> Array:

@@ -10,6 +10,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.runtime.threads import thread_map
 from ImagePoseLib.volume import Volume
+from MIRegistrationCovarianceLib.image import thresholds
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
 from MIRegistrationCovarianceLib.image.intensity_range import IntensityRange, find_intensity_range, is_ct
 from MIRegistrationCovarianceLib.image.interpolation import map_points, nearest, within
@@ -20,8 +21,6 @@ from MIRegistrationCovarianceLib.settings import CT_WINDOWS
 FEWEST_VOXELS = 500  # any pose fits fewer by chance
 _MOST_VOXELS = 14_000_000
 _SLAB_VOXELS = 250_000  # cleaned at once, so that they stay in the cache
-_LEAST_MARGIN = 4  # voxels
-_MASK_MARGIN = 0.13  # of its width, kept around a mask for the smoothing to draw on
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +127,9 @@ def _mask_extent(volume: Volume, mask: Volume, name: str) -> tuple[tuple[slice, 
     if (corners.max(axis=0) < -0.5).any() or (corners.min(axis=0) > volume.size - 0.5).any():
         raise InputError(f"The {name} mask lies outside the {name} volume's data.")
     margin = (
-        _MASK_MARGIN * np.cbrt(tight.array.size * mask.spacing.prod()) + mask.spacing.max() / 2
+        thresholds.MASK_MARGIN * np.cbrt(tight.array.size * mask.spacing.prod()) + mask.spacing.max() / 2
     ) / volume.spacing + 1
-    margin = margin.clip(_LEAST_MARGIN)
+    margin = margin.clip(thresholds.LEAST_MASK_MARGIN)
     low = np.floor(corners.min(axis=0) - margin).clip(0, volume.size).astype(int)
     high = np.ceil(corners.max(axis=0) + margin + 1).clip(0, volume.size).astype(int)
     return tuple(map(slice, low[::-1], high[::-1])), count * abs(np.linalg.det(mask.ijk_to_ras))

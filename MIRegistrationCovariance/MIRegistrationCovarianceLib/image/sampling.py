@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image import thresholds
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
 from MIRegistrationCovarianceLib.image.interpolation import map_points
 from MIRegistrationCovarianceLib.image.linalg import inner
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 
-_FLAT_SHARE = 0.25  # density where there is no edge, relative to the mean edge strength
 _RANDOM_CELLS = 16_381  # a prime, after which the cells' random numbers repeat
 # Roberts' sequence fills a cube evenly.
 _SPREAD = np.array([[0.8191725], [0.6710436], [0.5497005]], np.float32)
@@ -69,15 +69,17 @@ class Sampler:
         self._chances = np.resize(self._random[3], strength.size)
         self._share = np.ones(strength.size, np.float32)
         if image.has_gaps:
-            # Several probes, as a mask may be thinner than a cell.
             cells = np.indices(self._shape, np.float32).reshape(3, -1)[::-1]
-            probes = (cells + (_SPREAD * turn + 0.5) % 1 for turn in range(8 if image.mask else 1))
+            probes = (
+                cells + (_SPREAD * turn + 0.5) % 1
+                for turn in range(thresholds.MASK_PROBES if image.mask else 1)
+            )
             allowed = [self._allowed(map_points(grid.to_ras, at)) for at in probes]
             self._share = np.mean(allowed, axis=0, dtype=np.float32)
         self._mean = float(np.vecdot(strength, self._share) / (self._share.sum() + 1e-9))
-        self._strength = strength.clip(0, 6 * self._mean)
+        self._strength = strength.clip(0, thresholds.STRONGEST_EDGE * self._mean)
 
-    def draw(self, count: float, flat_share: float = _FLAT_SHARE) -> Samples:
+    def draw(self, count: float, flat_share: float = thresholds.FLAT_SHARE) -> Samples:
         """About `count` points, in the grid's memory order."""
         density = self._strength + np.float32(flat_share * self._mean + 1e-9)
         if self._image.has_gaps:
@@ -98,7 +100,7 @@ class Sampler:
         return samples[self._allowed(points)] if self._image.has_gaps else samples
 
     def _allowed(self, points: Array) -> Array:
-        return self._image.allows(points, self._grid, -0.5, 0.8)
+        return self._image.allows(points, self._grid, -0.5, thresholds.LEAST_COVERAGE)
 
 
 def _edge_strength(grid: Grid) -> Array:

@@ -6,16 +6,11 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
+from MIRegistrationCovarianceLib.metric import thresholds
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit, Objective
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
-_PRIOR = 0.1  # deviation of each term of the log gain
-_INDEPENDENT_POINTS = 400  # anatomy is not independent of place, so the points count for few
-_PRIOR_CURVATURE = 1 / (_INDEPENDENT_POINTS * _PRIOR**2)
-_LARGEST_LOG_GAIN = 0.5
-_ROUNDS = 3
-_CURVATURE_POINTS = 4_000
-_LEVELS = 64  # of one scan's values, within which the interpolated image's scores are centred
+_PRIOR_CURVATURE = 1 / (thresholds.INDEPENDENT_POINTS * thresholds.GAIN_PRIOR**2)
 
 
 def with_bias_fields(objective: Objective, pose: Pose, reach: float) -> Fit:
@@ -26,10 +21,10 @@ def with_bias_fields(objective: Objective, pose: Pose, reach: float) -> Fit:
     terms = _quadratics(objective.samples.points)
     logs = np.zeros((2, len(terms)), np.float32)
     fit = objective.at(pose)
-    for _ in range(_ROUNDS):
+    for _ in range(thresholds.GAIN_ROUNDS):
         change, step = np.split(_newton_step(fit, terms, logs), [logs.size])
         logs += change.reshape(logs.shape)
-        gains = np.exp(times(logs, terms).clip(-_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN))
+        gains = np.exp(times(logs, terms).clip(-thresholds.LARGEST_LOG_GAIN, thresholds.LARGEST_LOG_GAIN))
         fit = objective.with_gains(gains).at(fit.pose.stepped(step * reach / max(fit.length(step), reach)))
     return fit
 
@@ -65,8 +60,8 @@ def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
 
     def centred(scores: Array, given: Array) -> Array:
         # Where each tissue lies must not pass for a bias field.
-        levels, weighted = (given * (_LEVELS - 1)).astype(np.intp), weights * scores
-        totals, shares = sums_at(levels, np.array([weighted, weights]), _LEVELS)
+        levels, weighted = (given * (thresholds.LEVELS - 1)).astype(np.intp), weights * scores
+        totals, shares = sums_at(levels, np.array([weighted, weights]), thresholds.LEVELS)
         return weighted - weights * (totals / (shares + np.float32(1e-30))).take(levels, mode="wrap")
 
     weighted = np.array(
@@ -79,7 +74,7 @@ def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
 
 def _curvature(fit: Fit, terms: Array) -> Array:
     """Minus the Hessian by the log gains and the steps, from some of the points, made positive."""
-    some = slice(None, None, 1 + terms.shape[1] // _CURVATURE_POINTS)
+    some = slice(None, None, 1 + terms.shape[1] // thresholds.CURVATURE_POINTS)
     terms, weights = (
         terms[:, some].copy(),
         fit.objective.samples.weights[some] / fit.objective.samples.weights[some].sum(),
@@ -99,6 +94,6 @@ def _curvature(fit: Fit, terms: Array) -> Array:
     )
     scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
     values, axes = np.linalg.eigh(curvature / scale / scale[:, None])
-    curvature = (axes * (np.abs(values) + 0.01)) @ axes.T * scale * scale[:, None]
+    curvature = (axes * (np.abs(values) + thresholds.CURVATURE_FLOOR)) @ axes.T * scale * scale[:, None]
     curvature[np.diag_indices(2 * len(terms))] += _PRIOR_CURVATURE
     return curvature

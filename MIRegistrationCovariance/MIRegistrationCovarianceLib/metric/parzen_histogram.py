@@ -7,10 +7,7 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.linalg import sums_at, times
-
-_BIN_PER_NOISE = 1.5
-_KERNEL_WIDTH = 0.75  # bins
-_FLOOR = 1e-3  # keeps a lone sample in an empty corner from pulling hard
+from MIRegistrationCovarianceLib.metric import thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +22,12 @@ class ParzenKernels:
         cells = min(3 * bins + 8, 128)
         counts = np.bincount((values * np.float32(cells - 1) + 0.5).astype(np.intp), minlength=cells)
         density = np.sqrt(_blurring(cells) @ counts)
-        most = 1 / max(_BIN_PER_NOISE * noise * cells, 1.25)
+        most = 1 / max(thresholds.BIN_PER_NOISE * noise * cells, thresholds.NARROWEST_BIN)
         density = np.minimum(density / density.sum() * (bins - 1), most)
         places = np.cumsum(density) - density / 2
-        squares = np.square((places - np.arange(bins)[:, None] * (places[-1] / (bins - 1))) / _KERNEL_WIDTH)
+        squares = np.square(
+            (places - np.arange(bins)[:, None] * (places[-1] / (bins - 1))) / thresholds.KERNEL_WIDTH
+        )
         shares = np.exp(-np.minimum(squares, 30, dtype=np.float32) / 2) * (squares < 30)
         return cls(shares / shares.sum(axis=0))
 
@@ -99,7 +98,7 @@ class Histogram:
             interpolated.shares, times(sampled.shares, counts.reshape(interpolated.cells, -1)).T
         ).T.astype(float)
         independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0) + 1e-30
-        mixed = joint + _FLOOR * independent
+        mixed = joint + thresholds.FLOOR * independent
         ratios = np.log(mixed / independent)
         return cls(kernels, mixed, ratios.astype(np.float32), float(np.vdot(mixed, ratios)), places)
 

@@ -7,8 +7,7 @@ from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
-
-_PROBED_DEVIATIONS = 3
+from MIRegistrationCovarianceLib.optimisation import thresholds
 
 
 def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterator[Fit]:
@@ -31,8 +30,8 @@ def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterato
         tried = fit.objective.at(fit.pose.stepped(step))
         change, expected = fit.score - tried.score, curvature @ step
         bend, expected_bend = step @ change, step @ expected
-        if bend < 0.2 * expected_bend:  # Powell's damping keeps the curvature positive
-            share = 0.8 * expected_bend / (expected_bend - bend)
+        if bend < thresholds.POWELL_DAMPING * expected_bend:  # Powell's damping keeps the curvature positive
+            share = (1 - thresholds.POWELL_DAMPING) * expected_bend / (expected_bend - bend)
             change = share * change + (1 - share) * expected
         curvature += np.outer(change, change) / (step @ change) - np.outer(expected, expected) / expected_bend
         # Near the top, rounding hides the gain and the slopes are the better guide.
@@ -53,7 +52,9 @@ def probed_curvature(fit: Fit, scatter: Array) -> Array:
     """Minus the Hessian by central differences of the score, over the range of a covariance of the steps."""
     variances, axes = eigh(scatter, np.linalg.inv(fit.step_metric))
     blur = np.sqrt(fit.objective.sampled.resolution.mean())
-    lengths = np.clip(_PROBED_DEVIATIONS * np.sqrt(variances.clip(0)), 0.02 * blur, 0.5 * blur)
+    lengths = np.clip(
+        thresholds.PROBED_DEVIATIONS * np.sqrt(variances.clip(0)), *np.multiply(thresholds.PROBE_LIMITS, blur)
+    )
     steps = np.linalg.solve(fit.step_metric, axes * lengths).T
     ahead, behind = (
         np.array([fit.objective.at(fit.pose.stepped(step)).score for step in side])
@@ -71,4 +72,4 @@ def _outer_products(fit: Fit) -> tuple[Array, Array]:
     )
     shares, directions = eigh(fit.held_curvature(), outer)
     directions = outer @ directions
-    return (directions * shares.clip(0.1, 10)) @ directions.T, scatter
+    return (directions * shares.clip(*thresholds.CURVATURE_LIMITS)) @ directions.T, scatter

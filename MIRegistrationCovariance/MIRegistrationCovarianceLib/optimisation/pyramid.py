@@ -19,6 +19,7 @@ from MIRegistrationCovarianceLib.image.prepared import PreparedImage, prepare
 from MIRegistrationCovarianceLib.image.sampling import Sampler
 from MIRegistrationCovarianceLib.metric.local_correlation import Channels
 from MIRegistrationCovarianceLib.metric.mutual_information import read
+from MIRegistrationCovarianceLib.optimisation import thresholds
 from MIRegistrationCovarianceLib.optimisation.smoothing_scale import (
     fine_resolution,
     grid_locks,
@@ -26,10 +27,6 @@ from MIRegistrationCovarianceLib.optimisation.smoothing_scale import (
 )
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
-FEWEST_POINTS = 100
-_COARSE_DETAILS = 28  # the coarse blur is the region's width over this
-_MIDDLE_PER_COARSE = 0.4
-_LOCAL_BLURS = (0.45, 0.27)
 _THREADED_VOXELS = 2_000_000  # below this, starting threads costs more than they save
 
 Grids = tuple[Grid, Grid]
@@ -58,15 +55,19 @@ class Pyramid:
         widths = [
             np.cbrt(abs(np.linalg.det(image.grid.to_ras)) * image.grid.values.size) for image in self.images
         ]
-        self.coarse_blur = max(min(widths), max(widths) / 2.5) / _COARSE_DETAILS  # standard deviation, mm
+        self.coarse_blur = (
+            max(min(widths), max(widths) / thresholds.LARGEST_WIDTH_RATIO) / thresholds.COARSE_DETAILS
+        )  # standard deviation, mm
         # Fine structure is compared at the smaller region's own scale, but never finer than the voxels.
         self.voxel_size = max(np.cbrt(abs(np.linalg.det(image.grid.to_ras))) for image in self.images)
-        self.local_scale = min(max(min(widths) / _COARSE_DETAILS, self.voxel_size), self.coarse_blur)  # mm
-        self.middle_blur = _MIDDLE_PER_COARSE * self.coarse_blur
+        self.local_scale = min(
+            max(min(widths) / thresholds.COARSE_DETAILS, self.voxel_size), self.coarse_blur
+        )  # mm
+        self.middle_blur = thresholds.MIDDLE_PER_COARSE * self.coarse_blur
         self.middle = self._smoothed([image.grid for image in self.images], [self.middle_blur**2] * 2)
         self.sampler = Sampler(self.images[0], self.middle[0], seed)
-        self.middle_samples = self.sampler.draw(8_000)
-        if len(self.middle_samples) < FEWEST_POINTS:
+        self.middle_samples = self.sampler.draw(thresholds.MIDDLE_POINTS)
+        if len(self.middle_samples) < thresholds.FEWEST_POINTS:
             name = "fixed" if self.fixed_is_sampled else "moving"
             raise InputError(f"Too little of the {name} volume is left to align. Use a larger mask, or none.")
 
@@ -85,17 +86,22 @@ class Pyramid:
         return pyramid
 
     @cached_property
-    def local_levels(self) -> tuple[LocalLevel, LocalLevel]:
-        """The middle and the fine level of local correlation."""
-        middle, fine = (share * self.local_scale for share in _LOCAL_BLURS)
+    def local_levels(self) -> dict[str, LocalLevel]:
+        """The "middle" and the "fine" level of local correlation."""
+        least = thresholds.LOCAL_MATCH * max(image.grid.resolution.min() for image in self.images)
+        variances = {
+            name: max((scale.blur * self.local_scale) ** 2, least)
+            for name, scale in thresholds.LOCAL_SCALES.items()
+        }
         # Equalising after the whole blur would shift the edges, and before any it would raise the noise.
-        grey = self._smoothed([image.grid for image in self.images], [(fine / 2) ** 2] * 2)
-        even, levels = tuple(map(equalised, grey)), []
-        for blur in (fine, middle):
-            grey, even = (self._smoothed(list(grids), [blur**2] * 2) for grids in (grey, even))
+        early = thresholds.BLUR_BEFORE_EQUALISING * variances["fine"]
+        grey = self._smoothed([image.grid for image in self.images], [early] * 2)
+        even, levels = tuple(map(equalised, grey)), {}
+        for name in ("fine", "middle"):
+            grey, even = (self._smoothed(list(grids), [variances[name]] * 2) for grids in (grey, even))
             first, second = ((grid, gradient_size(grid, self.local_scale)) for grid in even)
-            levels.append(LocalLevel(grey, (first, second), blur))
-        return levels[1], levels[0]
+            levels[name] = LocalLevel(grey, (first, second), float(np.sqrt(variances[name])))
+        return levels
 
     @cached_property
     def coarse(self) -> Grids:
@@ -130,10 +136,12 @@ class Pyramid:
         return first, second
 
     def locks(self, pose: Pose) -> tuple[Array, Array]:
+        """How far the two grids keep step at a pose; see `grid_locks`."""
         grids = self.images[0].grid, self.images[1].grid
         return grid_locks(grids, pose.sampled_to_interpolated, self.middle_samples.points[:, ::2])
 
     def fine(self, pose: Pose, noises: tuple[float, float]) -> Grids:
+        """The last level of the mutual information, whose blur depends on how the grids lie."""
         grids, forward = [image.grid for image in self.images], pose.sampled_to_interpolated
         points = self.middle_samples.points[:, ::4].copy()
         gradients = [

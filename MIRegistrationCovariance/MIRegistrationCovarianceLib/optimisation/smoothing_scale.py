@@ -5,10 +5,8 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.interpolation import map_points
+from MIRegistrationCovarianceLib.optimisation import thresholds
 
-_NOISE_SHARE = 0.35  # of the squared gradient
-_MATCH = 0.5  # of the other scan's resolution
-_UNLOCKING_BLUR = 0.45  # voxels²
 _COARSENINGS = np.geomspace(1, 400, 60)
 
 
@@ -22,7 +20,9 @@ def quiet_resolution(grid: Grid, noise: float, gradients: Array) -> float:
     resolutions = grid.resolution.min() * _COARSENINGS
     by_axis = np.maximum(resolutions[:, None], grid.resolution)
     of_noise = noise**2 * kept_variance(grid, by_axis) * (0.5 / (by_axis - grid.blur)).sum(axis=1)
-    return float(np.interp(-_NOISE_SHARE * np.square(gradients).sum(axis=0).mean(), -of_noise, resolutions))
+    return float(
+        np.interp(-thresholds.NOISE_SHARE * np.square(gradients).sum(axis=0).mean(), -of_noise, resolutions)
+    )
 
 
 def grid_locks(
@@ -38,7 +38,7 @@ def grid_locks(
     )
     together = np.vecdot(first[:, None], np.array([second, second.conj()])[:, None])
     coherence = np.abs(together).max(axis=0) / points.shape[1]
-    locks = np.interp(coherence, (0.1, 0.5), (0, 1))
+    locks = np.interp(coherence, thresholds.LOCKING_COHERENCE, (0, 1))
     return locks.max(axis=1), locks.max(axis=0)
 
 
@@ -49,6 +49,6 @@ def _phasors(indices: Array) -> Array:
 
 def fine_resolution(grid: Grid, partner: Grid, to_partner: Array, least: float, locks: Array) -> Array:
     """The resolution along each of `grid`'s axes."""
-    matched = _MATCH * partner.resolution_along((to_partner @ grid.to_ras)[:3, :3])
-    unlocked = grid.resolution + _UNLOCKING_BLUR * locks * grid.spacing**2
+    matched = thresholds.MATCH * partner.resolution_along((to_partner @ grid.to_ras)[:3, :3])
+    unlocked = grid.resolution + thresholds.UNLOCKING_BLUR * locks * grid.spacing**2
     return np.maximum(np.maximum(matched, unlocked), least)

@@ -28,7 +28,7 @@ class ShiftScan:
 
     def __init__(self, pyramid: Pyramid) -> None:
         self._pyramid = pyramid
-        self._grids = [channels[0] for channels in pyramid.local_levels[1].channels]
+        self._grids = [channels[0] for channels in pyramid.local_levels["fine"].channels]
         grid = self._grids[0]
         width = np.cbrt(((grid.size - 1) * grid.spacing).prod())
         steps = (

@@ -12,7 +12,8 @@ from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.image.sampling import Samples
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit, Objective
 from MIRegistrationCovarianceLib.optimisation.bfgs import ascent
-from MIRegistrationCovarianceLib.optimisation.pyramid import FEWEST_POINTS, Pyramid
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.optimisation.thresholds import FEWEST_POINTS
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 _BINS = 64
