@@ -31,7 +31,7 @@ class MIRegistrationCovariance(Module):
     def registerSamples(self) -> None:
         self.registerSample("Simulated head pair", "SimulatedHeadPair.png", self._openSample)
         if slicer.app.layoutManager():
-            layouts.addStudyLayout()
+            layouts.STUDY_LAYOUT.add()
 
     def _openSample(self) -> None:
         MIRegistrationCovarianceLogic().loadSample()

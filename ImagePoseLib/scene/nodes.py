@@ -1,5 +1,6 @@
 """Output nodes hang off their result by reference, so that names are the user's to change."""
 
+from itertools import count
 from typing import Any
 
 import slicer
@@ -8,10 +9,11 @@ Node = Any  # the MRML wrappers carry no type information
 
 
 def add_node(scene: Any, class_name: str, name: str, *, hidden: bool = False) -> Node:
-    """A new node with a unique name. A hidden one stays out of selectors and the Data module."""
+    """A new node, numbered only if its name is taken. A hidden one is in no selector or list."""
     node = scene.CreateNodeByClass(class_name)
     node.UnRegister(None)  # Python holds the only reference now
-    node.SetName(scene.GenerateUniqueName(name))
+    names = (name if number == 1 else f"{name} {number}" for number in count(1))
+    node.SetName(next(each for each in names if not scene.GetFirstNodeByName(each)))
     node.SetHideFromEditors(hidden)
     return scene.AddNode(node)
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 import slicer
-from slicer.util import arrayFromVTKMatrix
+from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
 from vtk import vtkMatrix4x4, vtkStringArray
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.transforms import world_matrix
-from ImagePoseLib.scene.volumes import image_array
+from ImagePoseLib.scene.volumes import image_array, image_from_array
 from ImagePoseLib.volume import Volume
 
 _LABELMAP = "Binary labelmap"
@@ -64,3 +64,22 @@ def index_shift(offset: list[float]) -> Array:
     matrix = np.eye(4)
     matrix[:3, 3] = offset
     return matrix
+
+
+def add_segment(node: Node, name: str, colour: tuple[float, ...], mask: Volume) -> None:
+    """Masks of one segmentation should lie on one lattice, or saving the scene resamples them."""
+    image = slicer.vtkOrientedImageData()
+    image.ShallowCopy(image_from_array(mask.array))
+    image.SetImageToWorldMatrix(vtkMatrixFromArray(mask.ijk_to_ras))
+    segment = slicer.vtkSegment()
+    segment.SetName(name)
+    segment.SetColor(*colour)
+    segment.AddRepresentation(_LABELMAP, image)
+    node.GetSegmentation().AddSegment(segment)
+
+
+def segment_stamp(node: Node, segment: str) -> object:
+    """Quick to get, and different whenever the segment with this ID may have been edited or moved."""
+    segments = node.GetSegmentation()
+    source = segments.GetSegment(segment).GetRepresentation(segments.GetSourceRepresentationName())
+    return source and source.GetMTime(), world_matrix(node).tobytes()

@@ -1,5 +1,8 @@
 """Volume nodes to `Volume` and back."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
 from vtk import vtkImageData, vtkMatrix4x4
@@ -9,7 +12,9 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.transforms import world_matrix
-from ImagePoseLib.volume import Volume
+from ImagePoseLib.volume import PositionError, Volume
+
+MODALITY, _POSITION_ERROR = "ImagePose.Modality", "ImagePose.PositionError"  # node attributes
 
 
 def image_array(image: vtkImageData) -> Array:
@@ -42,13 +47,47 @@ def volume_from_node(node: Node, *, without: Node = None) -> Volume:
     """The node's voxels, not copied, where its parent transforms (but `without`) put them."""
     array = node_array(node)
     if array.ndim == 4:
-        from ImagePoseLib.files.volumes import one_value_a_voxel  # SimpleITK is slow to load
+        from ImagePoseLib.files.volumes import one_value_a_voxel
 
         try:
             array = one_value_a_voxel(array[None])
         except InputError as error:
             raise InputError(f'"{node.GetName()}": {error}') from error
-    return Volume(array, world_matrix(node, without=without) @ node_ijk_to_ras(node))
+    stored = node.GetAttribute(_POSITION_ERROR)
+    return Volume(
+        array,
+        world_matrix(node, without=without) @ node_ijk_to_ras(node),
+        node.GetAttribute(MODALITY) or "",
+        position_error=PositionError(**json.loads(stored)) if stored else None,
+    )
+
+
+def set_position_error(node: Node, error: PositionError | None) -> None:
+    arrays = None if error is None else {key: array.tolist() for key, array in vars(error).items()}
+    node.SetAttribute(_POSITION_ERROR, arrays and json.dumps(arrays))
+
+
+def source_file(node: Node) -> Path | None:
+    """The file that the node was loaded from or saved to, if it is still there."""
+    storage = node.GetStorageNode()
+    path = Path(storage.GetFileName() or "") if storage else None
+    return path if path and path.is_file() else None
+
+
+def position_error_in_file(node: Node) -> PositionError | None:
+    """That of the .nrrd file which the node came from, since Slicer's reader drops it."""
+    from ImagePoseLib.files.volumes import open_image, read_volume
+
+    path = source_file(node)
+    if path is None or path.suffix.lower() != ".nrrd":
+        return None
+    try:
+        image = open_image(path)
+    except InputError:  # Slicer reads kinds of NRRD that we neither read nor write
+        return None
+    is_ours = any(key.startswith("ImagePose") for key in image.entries)
+    same_size = tuple(image.shape[1:4]) == node_array(node).shape
+    return read_volume(path).position_error if is_ours and same_size else None
 
 
 def image_from_array(array: Array) -> vtkImageData:
@@ -72,8 +111,10 @@ def set_image(node: Node, image: vtkImageData, ijk_to_ras: Array) -> None:
 
 
 def update_volume_node(node: Node, volume: Volume) -> None:
-    """`set_image` with a copy of the volume's voxels."""
+    """`set_image` with a copy of the volume's voxels. The node keeps its modality and position error."""
     set_image(node, image_from_array(volume.array), volume.ijk_to_ras)
+    node.SetAttribute(MODALITY, volume.modality or None)
+    set_position_error(node, volume.position_error)
 
 
 def copy_look(source: Node, node: Node) -> None:

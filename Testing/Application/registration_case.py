@@ -8,7 +8,7 @@ import slicer
 from ImagePoseLib.scene.volumes import update_volume_node, volume_from_node
 from MIRegistrationCovarianceLib.samples import sample_pair
 from MIRegistrationCovarianceLib.transform.parameters import rms_distance
-from Testing.Application.driving import ApplicationTest, click, open_panel, settle, wait_for_job
+from Testing.Application.driving import ApplicationTest, click, open_panel, settle, wait_for_job, wait_until
 
 MODULE = "MIRegistrationCovariance"
 pair = functools.cache(sample_pair)
@@ -45,11 +45,12 @@ class RegistrationCase(ApplicationTest):
     def register(self):
         click(self.ui.registerButton)
         wait_for_job(self.panel)
-        self.assertEqual(self.panel.inputs.bar.message.text, "")
+        self.assertEqual(self.panel.running.bar.message.text, "")
         return self.panel.parameters.outputTransform
 
     def assert_verdict(self, kind, words):
         settle()
+        wait_until(lambda: self.panel.idle)
         self.assertIn(words, self.panel.outcome.verdict.text)
         self.assertEqual(self.panel.outcome.verdict.kind, kind)
 

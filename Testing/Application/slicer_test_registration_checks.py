@@ -30,13 +30,13 @@ class RegistrationChecks(RegistrationCase):
         place(self.ui.targetsAddButton, self.ui.targetsSelector, (0, 0, 0))
         self.assertFalse(self.ui.targetsAddButton.checked)
         near = self.ui.targetTable.item(0, 2).text()
-        self.ui.toleranceSpinBox.value = 1
-        self.assert_verdict("good", "within your tolerance of 1 mm")
-        self.ui.targetsSelector.currentNode().SetNthControlPointPosition(0, 4000, 0, 0)
-        self.assert_verdict("bad", "more than the tolerance")
+        self.ui.toleranceSpinBox.value = 0.5
+        self.assert_verdict("good", "within your tolerance of 0.5 mm")
+        self.ui.targetsSelector.currentNode().SetNthControlPointPosition(0, 400, 0, 0)
+        self.assert_verdict("bad", 'at "Target 1" may reach')
         self.assertNotIn(near, self.ui.targetTable.item(0, 2).text())
         centre = transform.GetNodeReference("targetEllipsoids").GetPolyData().GetCenter()
-        np.testing.assert_allclose(centre, (4000, 0, 0), atol=1)
+        np.testing.assert_allclose(centre, (400, 0, 0), atol=1)
         self.assertFalse(self.logic.result(transform).verdict.reliable)
 
     def test_landmarks_placed_on_the_fusion_measure_its_error(self):
@@ -58,7 +58,7 @@ class RegistrationChecks(RegistrationCase):
         fixed, moving = self.logic.loadLandmarks(str(self.folder / "pairs.csv"))
         choose(self.ui.fixedLandmarksSelector, fixed)
         choose(self.ui.movingLandmarksSelector, moving)
-        self.assertLess(float(self.ui.landmarkTable.item(0, 1).text().split()[0]), 0.3)
+        self.assertRegex(self.ui.landmarkTable.item(0, 1).text(), r"^(0\.[12]\d mm|[\d.]+ µm)")
 
     def test_a_chosen_segment_limits_the_registration_and_editing_it_withdraws_the_result(self):
         mask = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
@@ -85,17 +85,17 @@ class RegistrationChecks(RegistrationCase):
 
     def test_the_display_follows_its_controls_while_the_verdict_keeps_to_the_total(self):
         transform = self.register()
-        verdict, deviation = self.panel.outcome.verdict.text, self.ui.parameterTable.item(0, 2).text()
+        verdict, deviation = self.panel.outcome.verdict.text, self.ui.parameterTable.item(0, 1).text()
+        self.assertFalse(transform.GetNodeReference("gridEllipsoids").GetDisplayNode().GetVisibility())
+        click(self.ui.gridCheckBox)
         self.ui.kindBox.currentIndex, self.ui.magnificationSpinBox.value = 2, 7
         click(self.ui.errorMapCheckBox)
         settle()
         self.assertIs(foreground(), transform.GetNodeReference("errorMap"))
         self.assertRegex(self.panel.fusion.caption.text, "magnified 7 times\n.*not accuracy")
-        self.assertNotEqual(self.ui.parameterTable.item(0, 2).text(), deviation)
+        self.assertNotEqual(self.ui.parameterTable.item(0, 1).text(), deviation)
         self.assertEqual(self.panel.outcome.verdict.text, verdict)
-        click(self.ui.gridCheckBox)
-        settle()
-        self.assertFalse(transform.GetNodeReference("gridEllipsoids").GetDisplayNode().GetVisibility())
+        self.assertTrue(transform.GetNodeReference("gridEllipsoids").GetDisplayNode().GetVisibility())
         transform.Inverse()
         settle()
         self.assertIs(foreground(), self.moving)
@@ -141,9 +141,11 @@ class RegistrationChecks(RegistrationCase):
         self.assert_verdict("good", "tolerance of 3 mm")
 
     @unittest.skipUnless(REAL_DATA.is_dir(), "no real scans beside the checkout")
-    def test_the_real_brain_pair_registers_and_reopens(self):
-        folder = REAL_DATA / "registration" / "brain"
-        fixed, moving = (slicer.util.loadVolume(str(folder / name)) for name in ("t1.nii.gz", "epi.nii.gz"))
+    def test_a_real_pair_registers_and_reopens(self):
+        folder = REAL_DATA / "registration" / "heads"
+        fixed, moving = (
+            slicer.util.loadVolume(str(folder / name)) for name in ("b_echo1.nii.gz", "b_echo2.nii.gz")
+        )
         choose(self.ui.fixedVolumeSelector, fixed)
         choose(self.ui.movingVolumeSelector, moving)
         self.register()

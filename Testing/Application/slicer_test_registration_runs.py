@@ -7,7 +7,7 @@ import qt
 import slicer
 
 from ImagePoseLib import InputError, Volume
-from ImagePoseLib.gui.views import addLayout
+from ImagePoseLib.gui.layouts import Layout
 from Testing.Application.driving import (
     CHECKOUT,
     ApplicationTest,
@@ -35,7 +35,10 @@ class RegistrationFirstUse(ApplicationTest):
         panel = slicer.util.getModuleWidget(MODULE)
         click(panel.ui.registerButton)
         wait_for_job(panel)
-        self.assertRegex(panel.outcome.verdict.text, r"Reliable: expected error 0\.\d+ mm")
+        self.assertRegex(panel.outcome.verdict.text, r"Reliable: expected error (0\.\d+ mm|\d+ µm)")
+        self.assertEqual(panel.fusion.caption.text, "")
+        panel.ui.gridCheckBox.click()
+        settle()
         self.assertRegex(panel.fusion.caption.text, r"magnified \d+ times")
 
     def test_a_scene_of_the_first_format_version_opens_with_its_verdict_and_study(self):
@@ -49,7 +52,7 @@ class RegistrationFirstUse(ApplicationTest):
     def test_a_start_in_a_layout_of_ours_falls_back_to_the_usual_views(self):
         manager = slicer.app.layoutManager()
         manager.setLayout(7399)  # as Slicer restores it, before any module can describe it
-        addLayout(7399, '<layout type="vertical"></layout>')
+        Layout(7399, []).add()
         settle()
         self.assertTrue(manager.sliceWidget("Red").visible)
 
@@ -79,9 +82,10 @@ class RegistrationRuns(RegistrationCase):
         wait_for_job(self.panel)
         resampled, nodes = transform.GetNodeReference("resampled"), node_ids()
         first_image = resampled.GetImageData()
-        self.ui.dofBox.currentIndex = 1
+        self.ui.dofBox.currentIndex = 3
+        self.assert_withdrawn(transform, "Motion was changed")
         self.assertIs(self.register(), transform)
-        self.assertEqual(node_ids(), nodes)
+        self.assertEqual(len(node_ids()), len(nodes))
         self.assertIsNot(resampled.GetImageData(), first_image)
         self.assertEqual((self.ui.parameterTable.rowCount, self.ui.correlationTable.columnCount), (9, 9))
         click(self.ui.applyCheckBox)
@@ -92,7 +96,7 @@ class RegistrationRuns(RegistrationCase):
         for step in (settle, self.register):
             step()
             settle(0.2)
-            with mock.patch.object(self.panel, "refresh", wraps=self.panel.refresh) as counted:
+            with mock.patch.object(self.panel, "readState", wraps=self.panel.readState) as counted:
                 settle(0.3)
             self.assertEqual(counted.call_count, 0)
 
@@ -100,7 +104,7 @@ class RegistrationRuns(RegistrationCase):
         for node, words in ((None, "Choose the moving volume"), (self.fixed, "two different")):
             choose(self.ui.movingVolumeSelector, node)
             self.assertFalse(self.ui.registerButton.enabled)
-            self.assertIn(words, self.panel.inputs.bar.reasonLabel.text)
+            self.assertIn(words, self.panel.running.bar.reasonLabel.text)
 
     def test_bad_input_is_named_as_plain_text_and_changes_nothing(self):
         constant = add_volume(Volume(np.ones((20, 20, 20), np.int16), np.eye(4)), "Constant")
@@ -110,7 +114,7 @@ class RegistrationRuns(RegistrationCase):
             before = node_ids()
             click(self.ui.registerButton)
             wait_for_job(self.panel)
-            self.assertIn(words, self.panel.inputs.bar.message.text)
+            self.assertIn(words, self.panel.running.bar.message.text)
             self.assertEqual(node_ids(), before)
 
     def test_unrelated_scans_are_called_unreliable_and_get_no_figure(self):
@@ -122,12 +126,13 @@ class RegistrationRuns(RegistrationCase):
         self.assertIn("UNRELIABLE", self.panel.fusion.caption.text)
         self.assertEqual(self.ui.targetTable.rowCount, 0)
         self.assertIsNone(self.panel.parameters.outputTransform.GetNodeReference("errorMap"))
+        self.assertIsNone(self.panel.parameters.movingVolume.GetParentTransformNode())
 
     def test_cancel_leaves_the_scene_as_it_was(self):
         before = node_ids()
         click(self.ui.registerButton)
         self.assertFalse(self.ui.registerButton.enabled)
-        self.panel.inputs.bar.cancelButton.click()
+        self.panel.running.bar.cancelButton.click()
         wait_for_job(self.panel)
         self.assertEqual(node_ids(), before)
         self.assertTrue(self.ui.registerButton.enabled)
@@ -140,7 +145,7 @@ class RegistrationRuns(RegistrationCase):
         before = node_ids()
         wait_for_job(self.panel)
         self.assertEqual(node_ids(), before)
-        self.assertIn("input was deleted", self.panel.inputs.bar.message.text)
+        self.assertIn("input was deleted", self.panel.running.bar.message.text)
         self.assertIsNone(self.ui.movingVolumeSelector.currentNode())
 
     def test_closing_the_scene_stops_the_run_and_the_motion(self):
@@ -156,10 +161,6 @@ class RegistrationRuns(RegistrationCase):
     def test_edits_withdraw_the_verdict_even_from_another_module(self):
         transform = self.register()
         slicer.util.selectModule("Data")
-        transform.Inverse()
-        self.assert_withdrawn(transform, "transform was changed")
-        transform.Inverse()
-        self.assert_verdict("good", "Reliable")
         slicer.util.arrayFromVolume(self.fixed)[5, 5, 5] += 1
         slicer.util.arrayFromVolumeModified(self.fixed)
         self.assert_withdrawn(transform, "fixed volume was edited")
@@ -194,7 +195,7 @@ class RegistrationRuns(RegistrationCase):
         warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", "Warp")
         self.moving.SetAndObserveTransformNodeID(warp.GetID())
         click(self.ui.registerButton)
-        self.assertIn('"Warp" is not linear. Harden it', self.panel.inputs.bar.message.text)
+        self.assertIn('"Warp" is not linear. Harden it', self.panel.running.bar.message.text)
 
     def test_deleting_the_transform_takes_its_displays_along(self):
         before = node_ids()

@@ -25,6 +25,11 @@ from ImagePoseLib.rigid import LPS_TO_RAS, as_affine
 
 Headers = Sequence[Dataset]  # one for each file of a series
 
+SHARED_FRAME = (
+    "Both series claim one frame of reference, so the DICOM object tells them apart by their images. "
+    "Check that the receiving system moves the moving series."
+)
+
 _IDENTITY = ("PatientName", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID")
 _MAY_BE_EMPTY = (
     "PatientBirthDate",

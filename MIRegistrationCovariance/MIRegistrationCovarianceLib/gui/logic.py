@@ -12,6 +12,8 @@ from ImagePoseLib.gui.module import wakePanel
 from ImagePoseLib.progress import Progress
 from MIRegistrationCovarianceLib import scene
 from MIRegistrationCovarianceLib.gui.parameters import RegistrationParameters, selectResult
+from MIRegistrationCovarianceLib.settings import RegistrationSettings
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 if TYPE_CHECKING:
     from ImagePoseLib.scene.nodes import Node
@@ -50,28 +52,126 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
             scene.add_point_list(slicer.mrmlScene, "moving_landmarks", moving),
         )
 
+    def loadDicom(self, path: str, index: int | None = None) -> Node:
+        """A volume from the folder of a DICOM series, or one of its files. `index` is for a 4D one."""
+        from ImagePoseLib.scene.dicom_origin import open_series
+
+        return open_series(slicer.mrmlScene, path, index)
+
+    def loadStructures(self, path: str, volume: Node = None) -> Node:
+        """A segmentation from an RTSTRUCT, for use as a mask or as structures. It is put on `volume`."""
+        return scene.add_structures(slicer.mrmlScene, path, volume)
+
+    def loadTransform(self, path: str, fixed: Node, moving: Node) -> Node:
+        """A transform node from a DICOM, ITK, FSL or FreeSurfer file, to start from or to assess."""
+        return scene.import_transform(path, fixed, moving)
+
     def register(
         self,
         fixed: Node,
         moving: Node,
         *,
+        initial: Node = None,
+        output: Node = None,
         fixedMask: Node = None,
         movingMask: Node = None,
         fixedSegment: str = "",
         movingSegment: str = "",
+        targets: Node = None,
+        structures: Node = None,
+        structureSegment: str = "",
+        landmarks: tuple[Node, Node] | None = None,
+        landmarksSetStart: bool = False,
+        dof: int = RegistrationSettings.dof,
+        tolerance: float = RegistrationSettings.tolerance,
+        search: bool = RegistrationSettings.search,
+        seed: int = RegistrationSettings.seed,
+        metric: str = RegistrationSettings.metric,
+        ct_window: str = RegistrationSettings.ct_window,
+        different_patients: bool = RegistrationSettings.different_patients,
         progress: Progress | None = None,
-        **options: Any,
     ) -> Node:
-        """A world-to-world transform node that keeps its result. The inputs are left untouched.
+        """Register two volume nodes, which are left as they are.
 
-        `options`: `initial` and `output` (transform nodes), `targets` (a point list), `landmarks` (the
-        fixed and the moving point list), and the settings `dof`, `tolerance`, `search` and `seed`.
+        Parameters
+        ----------
+        fixed, moving : volume nodes
+            They are taken where their parent transforms put them.
+        initial, output : transform nodes, optional
+            A start for the moving volume, and the node to overwrite with the result.
+        fixedMask, movingMask : segmentation, label map or ROI nodes, optional
+            `fixedSegment` and `movingSegment` pick one segment, by ID or name.
+        targets : point list, optional
+            Where the error is reported and held to the tolerance.
+        structures : segmentation node, optional
+            Likewise over each segment, or over `structureSegment` alone.
+        landmarks : two point lists, optional
+            Fixed and moving points, which check the result unless `landmarksSetStart`.
+
+        The settings from `dof` on are those of the library's `register`; the tolerance is in mm.
+
+        Returns
+        -------
+        transform node
+            From world to world. It keeps the result, and is not applied.
+
+        Examples
+        --------
+        >>> transform = logic.register(*logic.loadSample(), tolerance=1.0)
+        >>> logic.result(transform).verdict.reliable
+        True
         """
         inputs = scene.Inputs(fixed, moving, fixedMask, movingMask, fixedSegment, movingSegment)
-        job = scene.RegistrationJob(inputs, **options)
-        transform = job.store(job.compute(progress))
-        self._updatePanel(transform)
-        return transform
+        settings = RegistrationSettings(dof, tolerance, search, seed, metric, ct_window, different_patients)
+        checks = _checks(targets, landmarks, structures, structureSegment)
+        job = scene.RegistrationJob(
+            inputs, settings, checks, output=output, initial=initial, landmarks_set_start=landmarksSetStart
+        )
+        return self._run(job, progress)
+
+    def assess(
+        self,
+        fixed: Node,
+        moving: Node,
+        transform: Node = None,
+        *,
+        output: Node = None,
+        fixedMask: Node = None,
+        movingMask: Node = None,
+        fixedSegment: str = "",
+        movingSegment: str = "",
+        targets: Node = None,
+        structures: Node = None,
+        structureSegment: str = "",
+        landmarks: tuple[Node, Node] | None = None,
+        dof: int = RegistrationSettings.dof,
+        tolerance: float = RegistrationSettings.tolerance,
+        search: bool = RegistrationSettings.search,
+        seed: int = RegistrationSettings.seed,
+        metric: str = RegistrationSettings.metric,
+        ct_window: str = RegistrationSettings.ct_window,
+        different_patients: bool = RegistrationSettings.different_patients,
+        progress: Progress | None = None,
+    ) -> Node:
+        """Judge the alignment that `transform` gives or, without it, the volumes as they lie.
+
+        The other parameters are those of `register`. Nothing is moved, and `transform` is left as it is.
+
+        Returns
+        -------
+        transform node
+            It keeps the result, and holds what is still to be applied to reach that alignment.
+
+        Examples
+        --------
+        >>> print(logic.result(logic.assess(fixed, moving)).correction_in_words)
+        """
+        inputs = scene.Inputs(fixed, moving, fixedMask, movingMask, fixedSegment, movingSegment)
+        settings = RegistrationSettings(dof, tolerance, search, seed, metric, ct_window, different_patients)
+        checks = _checks(targets, landmarks, structures, structureSegment)
+        return self._run(
+            scene.AssessmentJob(inputs, settings, checks, output=output, initial=transform), progress
+        )
 
     def result(self, transform: Node) -> Registration:
         """The covariances and the verdict. InputError if an input or the transform has changed since."""
@@ -82,12 +182,15 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         transform: Node,
         *,
         targets: Node = None,
+        structures: Node = None,
+        structureSegment: str = "",
         landmarks: tuple[Node, Node] | None = None,
-        tolerance: float = 0.0,
+        tolerance: float = RegistrationSettings.tolerance,
     ) -> Registration:
         """Hold the result to these demands in place of its earlier ones, without registering again."""
         self.result(transform)
-        result = scene.judge(transform, targets, landmarks, tolerance)
+        result = scene.judge(transform, _checks(targets, landmarks, structures, structureSegment), tolerance)
+        scene.mark_resampled(transform, result)
         self._updatePanel(transform)
         return result
 
@@ -100,21 +203,54 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         """Undo `apply`."""
         scene.take_off(transform)
 
-    def resample(self, transform: Node, output: Node = None) -> Node:
-        """The registered moving volume on the fixed volume's grid."""
-        job = scene.ResamplingJob(transform, output)
+    def applyTo(self, transform: Node, node: Node, *, inverse: bool = False) -> None:
+        """Put any node of the moving volume's space under the result, or another under its inverse."""
+        self.result(transform)
+        scene.apply_to(transform, node, inverse=inverse)
+
+    def resample(
+        self, transform: Node, output: Node = None, *, volume: Node = None, inverse: bool = False
+    ) -> Node:
+        """The moving volume, or another `volume` of its space, on the fixed volume's grid.
+
+        A label map takes the nearest voxel, and a dose is 0 outside. `inverse` goes the other way.
+        """
+        job = scene.ResamplingJob(transform, output, volume=volume, inverse=inverse)
         return job.store(job.compute())
 
-    def validate(self, transform: Node, *, progress: Progress | None = None, **settings: Any) -> Study:
-        """Run the Monte-Carlo study (`levels`, `trials`, `largest_noise`) and keep it with the result."""
-        job = scene.StudyJob(transform, **settings)
+    def export(self, transform: Node, path: str) -> None:
+        """Write a DICOM registration (.dcm), or a file for ITK (.tfm), FSL (.mat) or FreeSurfer (.lta)."""
+        scene.export_transform(transform, path)
+
+    def writeReport(self, transform: Node, path: str, *, identify: bool = False) -> None:
+        """Write the printable report (.html). `identify` adds the DICOM patient's name and ID."""
+        job = scene.ReportJob(transform, path, identify=identify)
+        job.store(job.compute())
+
+    def validate(
+        self,
+        transform: Node,
+        *,
+        levels: int = StudySettings.levels,
+        trials: int = StudySettings.trials,
+        largest_noise: float = StudySettings.largest_noise,
+        method: str = StudySettings.method,
+        seed: int = StudySettings.seed,
+        progress: Progress | None = None,
+    ) -> Study:
+        """Run the library's `monte_carlo` from the result, and keep the study with it. The noise is in %."""
+        settings = StudySettings(
+            levels=levels, trials=trials, largest_noise=largest_noise, method=method, seed=seed
+        )
+        job = scene.StudyJob(transform, settings)
         return job.store(job.compute(progress))
 
     def show(self, transform: Node, *, kind: str = "total", magnification: int = 0) -> None:
-        """Apply the result and show it as the panel does. A magnification of 0 is chosen to fit."""
+        """Show the result as the panel does, and apply it if it is reliable. Magnification 0 fits."""
         result = self.result(transform)
         result.deviations(kind)  # refuses an unknown kind
-        self.apply(transform)
+        if result.verdict.reliable:
+            self.apply(transform)
         self.select(transform)
         parameters = self.getParameterNode()
         parameters.covarianceKind, parameters.magnification = kind, int(magnification)
@@ -143,11 +279,21 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def select(self, transform: Node) -> None:
         """Choose this result, with its inputs and demands, in the panel."""
-        settings = scene.stored_registration(transform).settings
-        selectResult(self.getParameterNode(), transform, scene.inputs_of(transform), settings)
+        selectResult(self.getParameterNode(), transform)
+
+    def _run(self, job: Any, progress: Progress | None) -> Node:
+        result = job.compute(progress)
+        transform = job.store(result)
+        scene.mark_resampled(transform, result)
+        self._updatePanel(transform)
+        return transform
 
     def _updatePanel(self, transform: Node) -> None:
         """Or the panel would go on holding the result to its own earlier demands."""
         parameterNode = slicer.mrmlScene.GetSingletonNode(self.moduleName, "vtkMRMLScriptedModuleNode")
         if parameterNode and parameterNode.GetNodeReference("outputTransform") is transform:
             self.select(transform)
+
+
+def _checks(targets: Node, landmarks: tuple[Node, Node] | None, structures: Node, segment: str) -> Any:
+    return scene.Checks(targets, *(landmarks or (None, None)), structures, segment)

@@ -1,11 +1,13 @@
 """What the panel remembers in the scene."""
 
+from dataclasses import fields
 from typing import Annotated, Any, Union
 
 import slicer
 from slicer.parameterNodeWrapper import Choice, WithinRange
 
-from ImagePoseLib.gui.parameters import parameterNodeWith
+from ImagePoseLib.gui.parameters import parameterNodeWith, settingsFrom
+from MIRegistrationCovarianceLib import scene
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationSettings
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
@@ -26,11 +28,14 @@ class RegistrationParameters:
     targets: slicer.vtkMRMLMarkupsFiducialNode
     fixedLandmarks: slicer.vtkMRMLMarkupsFiducialNode
     movingLandmarks: slicer.vtkMRMLMarkupsFiducialNode
+    structures: slicer.vtkMRMLSegmentationNode
+    structureSegment: str
+    landmarksSetStart: bool = False
     outputTransform: slicer.vtkMRMLTransformNode
 
     covarianceKind: Annotated[str, Choice(list(COVARIANCE_KINDS))] = "total"
-    tint: bool = True
-    showGrid: bool = True
+    fusion: Annotated[str, Choice(["colours", "grey", "checkerboard", "edges", "spyglass"])] = "colours"
+    showGrid: bool = False
     magnification: Annotated[int, WithinRange(0, 10_000)] = 0
     studyGroup: Annotated[str, Choice(["translation", "rotation", "scaling"])] = "translation"
     # A first look in a few minutes at most; the command line is for the full study.
@@ -38,15 +43,52 @@ class RegistrationParameters:
     trials = 20
 
 
-def selectResult(parameters: Any, transform: Any, inputs: Any, settings: RegistrationSettings) -> None:
+def chosenInputs(parameters: Any) -> Any:
+    return scene.Inputs(
+        parameters.fixedVolume,
+        parameters.movingVolume,
+        parameters.fixedMask,
+        parameters.movingMask,
+        parameters.fixedSegment if isSegmentation(parameters.fixedMask) else "",
+        parameters.movingSegment if isSegmentation(parameters.movingMask) else "",
+    )
+
+
+def chosenChecks(parameters: Any) -> Any:
+    return scene.Checks(
+        parameters.targets,
+        parameters.fixedLandmarks,
+        parameters.movingLandmarks,
+        parameters.structures,
+        parameters.structureSegment if parameters.structures else "",
+        allow_unpaired=True,
+    )
+
+
+def chosenSettings(parameters: Any) -> RegistrationSettings:
+    return RegistrationSettings(**settingsFrom(parameters, RegistrationSettings))
+
+
+def isSegmentation(node: Any) -> bool:
+    return isinstance(node, slicer.vtkMRMLSegmentationNode)
+
+
+def selectResult(parameters: Any, transform: Any) -> None:
     """Make the parameters describe a stored result."""
+    result, inputs = scene.stored_registration(transform), scene.inputs_of(transform)
+    checks = scene.Checks.of(transform)
     with slicer.util.NodeModify(parameters):
         parameters.outputTransform = transform
         parameters.fixedVolume, parameters.movingVolume = inputs.fixed, inputs.moving
         parameters.fixedMask, parameters.movingMask = inputs.fixed_mask, inputs.moving_mask
         parameters.fixedSegment, parameters.movingSegment = inputs.fixed_segment, inputs.moving_segment
-        parameters.targets = transform.GetNodeReference("targets")
-        parameters.fixedLandmarks = transform.GetNodeReference("fixed_landmarks")
-        parameters.movingLandmarks = transform.GetNodeReference("moving_landmarks")
-        parameters.tolerance = float(settings.tolerance)
-        parameters.dof = int(settings.dof)
+        parameters.initialTransform = transform.GetNodeReference(scene.START_ROLE)
+        parameters.landmarksSetStart = result.starting_landmarks is not None
+        parameters.targets = checks.targets
+        parameters.fixedLandmarks, parameters.movingLandmarks = (
+            checks.fixed_landmarks,
+            checks.moving_landmarks,
+        )
+        parameters.structures, parameters.structureSegment = checks.structures, checks.segment
+        for field in fields(RegistrationSettings):
+            parameters.setValue(field.name, type(field.default)(getattr(result.settings, field.name)))

@@ -3,65 +3,68 @@
 import numpy as np
 from slicer.i18n import tr as _
 
-from ImagePoseLib.gui.message_box import MessageBox
-from MIRegistrationCovarianceLib import scene
+from ImagePoseLib.formatting import length
+from ImagePoseLib.gui.verdict_box import VerdictBox
+from MIRegistrationCovarianceLib.files.results import is_settled
+from MIRegistrationCovarianceLib.gui.state import State
 from MIRegistrationCovarianceLib.result import Registration
 
 
-def twoDigits(value: float) -> str:
-    return np.format_float_positional(value, precision=2, unique=False, fractional=False, trim="k").rstrip(
-        "."
-    )
-
-
-def showVerdict(box: MessageBox, result: Registration, applied: bool) -> None:
-    figures = []
-    if not result.findings.reliable:
-        headline = _("Unreliable: do not use this alignment")
-    elif not result.verdict.reliable:
-        headline = _("Unreliable: it does not pass your checks")
-        if not result.judged(landmarks=None).verdict.reliable:
-            figures.append(_("A mask around the anatomy that matters, or thinner slices, may help."))
-    else:
-        typical = np.sqrt(np.mean(scene.expected_error(result, result.targets) ** 2))
-        headline = _("Reliable: expected error {mm} mm").format(mm=twoDigits(typical))
-        figures.append(_largestError(result))
-    if not applied:
-        figures.append(_("The alignment is not applied, so the views show the moving volume as it was."))
-    box.showVerdict(result.verdict, headline, figures)
-
-
-def _largestError(result: Registration) -> str:
-    if result.chosen_targets is None:
-        text = _("At any one point of the anatomy it should stay under {mm} mm (95% confidence).")
-    else:
-        text = _("At each target it should stay under {mm} mm (95% confidence).")
-    sentences = [text.format(mm=twoDigits(result.error_95(result.targets).max()))]
-    if result.settings.tolerance:
-        sentences.append(
-            _("That is within your tolerance of {mm:g} mm.").format(mm=result.settings.tolerance)
+def showVerdict(box: VerdictBox, result: Registration, applied: bool) -> None:
+    reasons, notes = list(result.verdict.reasons), list(result.verdict.notes)
+    motions = [_("Shift: {words}.").format(words=result.shift_in_words.rstrip("."))]
+    if result.correction_in_words and is_settled(result):
+        motions.append(
+            _("Correction that fits best: {words}.").format(words=result.correction_in_words.rstrip("."))
         )
-    sentences.append(_("Check the fusion by eye before you use it."))
-    return " ".join(sentences)
+    state = [] if applied else [_("It is not applied, so the views show the moving volume as it was.")]
+    if not is_settled(result):
+        headline = _("Unreliable: do not use this alignment")
+        box.show("bad", headline, [*reasons[1:], *notes], nextStep=" ".join([reasons[0], *state]))
+        return
+    # An assessment is asked for its correction, so that is not folded away.
+    shown, folded = (motions[1:], motions[:1]) if result.assessed else ([], motions)
+    details = [*reasons[1:], *folded, *notes]
+    if reasons:
+        failed = _("Unreliable: it does not pass your checks")
+        headline = failed if result.findings.reliable else _("Unreliable: the volumes are out of line")
+        box.show("bad", headline, details, nextStep=" ".join([reasons[0], *shown, *state]))
+        return
+    if result.grade == "imprecise":
+        advice = _("Set a tolerance to say whether that is small enough.")
+        nextStep = " ".join([result.error_in_words, advice, *shown, *state])
+        box.show("warning", _("Reliable, but imprecise"), details, nextStep=nextStep)
+        return
+    sentences = [result.error_in_words]
+    if tolerance := result.settings.tolerance:
+        sentences.append(_("That is within your tolerance of {mm:g} mm.").format(mm=tolerance))
+    sentences += [*shown, *state] or [_("Check the fusion by eye.")]
+    headline = _("Reliable: expected error {error}").format(error=length(_typicalError(result)))
+    box.show("good", headline, details, nextStep=" ".join(sentences))
 
 
-def captionFor(
-    result: Registration, kind: str, applied: bool, ellipsoids: float | None, motion: float | None
-) -> str:
-    """For the views. `ellipsoids` and `motion` are the magnifications of those that are shown."""
+def _typicalError(result: Registration) -> float:
+    held = [*result.structures.values(), *([] if result.chosen_targets is None else [result.chosen_targets])]
+    return float(np.sqrt(np.mean(result.expected_error(np.vstack(held or [result.overlap_points])) ** 2)))
+
+
+def captionFor(state: State, kind: str, withGrid: bool, motion: float | None) -> str:
+    """For the views. `motion` is the magnification of the least certain motion, while that plays."""
+    result = state.result
+    if result is None:
+        return _("Alignment not yet assessed") if state.nudged else ""
     lines = []
     if not result.verdict.reliable:
         lines.append(_("UNRELIABLE registration"))
-    if not applied:
+    if not state.applied:
         lines.append(_("Registration not applied"))
-    if ellipsoids == 1:
-        lines.append(_("95% ellipsoids at true size"))
-    elif ellipsoids:
-        lines.append(_("95% ellipsoids magnified {times:g} times").format(times=ellipsoids))
+    if (withGrid or result.chosen_targets is not None) and np.isfinite(result.error_95(result.targets)).any():
+        magnified = _("95% ellipsoids magnified {times:g} times").format(times=state.magnification)
+        lines.append(_("95% ellipsoids at true size") if state.magnification == 1 else magnified)
+        if not is_settled(result):
+            lines.append(_("The true error may be far larger"))
     if motion:
         lines.append(_("Least certain motion magnified {times:g} times").format(times=motion))
-    if not result.findings.reliable:
-        lines.append(_("The true error may be far larger"))
-    elif kind != "total":
+    if kind != "total" and is_settled(result):
         lines.append(_("Repeatability only, not accuracy"))
     return "\n".join(lines)

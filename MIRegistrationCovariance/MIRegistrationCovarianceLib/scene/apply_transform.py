@@ -3,13 +3,18 @@
 from collections.abc import Iterable
 
 import numpy as np
+import slicer
 
-from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class, referenced_nodes, remove_node
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class, owned_node, referenced_nodes, remove_node
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, set_matrix_to_parent, world_matrix
-from MIRegistrationCovarianceLib.scene.results import is_hardened
+from MIRegistrationCovarianceLib.files.results import is_settled
+from MIRegistrationCovarianceLib.scene.results import current_registration, is_hardened, stored_registration
 
-_FIXED_SIDE = ("fixed", "fixed_mask", "targets", "fixed_landmarks")
+_FIXED_SIDE = ("fixed", "fixed_mask", "targets", "structures", "fixed_landmarks")
 _MOVING_SIDE = ("moving", "moving_mask", "moving_landmarks")
+INVERSE_ROLE = "inverse"
 _TAKEN_OFF_ROLE, _REPLACES_ROLE = "takenOff", "standsInFor"
 
 
@@ -25,10 +30,63 @@ def apply_result(transform: Node) -> None:
         transform.RemoveNodeReferenceIDs(_TAKEN_OFF_ROLE)
 
 
+def apply_correction(transform: Node) -> None:
+    """Move the alignment to the best fit that its assessment found. It must then be assessed again."""
+    result = current_registration(transform)
+    if result.correction is None or not is_settled(result):
+        raise InputError("This result has no correction to apply.")
+    if is_hardened(transform):
+        raise InputError("The transform is hardened. Assess the volumes again first.")
+    apply_result(transform)
+    set_matrix_to_parent(transform, result.correction @ result.moving_to_fixed)
+
+
+def show_handles(transform: Node, shown: bool) -> None:
+    """Slicer's own handles for moving and turning, in the middle of the overlap. Showing them applies it."""
+    if shown:
+        apply_result(transform)
+        middle = stored_registration(transform).overlap_bounds.mean(axis=0)
+        transform.SetCenterOfTransformation(
+            *transform_points(np.linalg.inv(matrix_to_parent(transform)), middle)
+        )
+    transform.CreateDefaultDisplayNodes()
+    display = transform.GetDisplayNode()
+    display.SetEditorScalingEnabled(False)
+    display.SetEditorScalingSliceEnabled(False)
+    display.SetEditorSliceIntersectionVisibility(True)
+    display.SetEditorVisibility(shown)
+
+
+def apply_to(transform: Node, node: Node, *, inverse: bool = False) -> None:
+    """Carry any node from the moving volume's space to the fixed one's or, with `inverse`, back."""
+    if not isinstance(node, slicer.vtkMRMLTransformableNode) or node is transform:
+        raise InputError("Choose a volume, segmentation, model, markup or another transform to move.")
+    if node in _staying(transform):
+        raise InputError(
+            f'"{node.GetName()}" is on the fixed side of a registration, and must stay. Move a copy of it.'
+        )
+    if not inverse:
+        if transform.GetNodeReference(INVERSE_ROLE) in ancestors(node):
+            raise InputError(f'"{node.GetName()}" is under the inverse. Take that off in the Data module.')
+        carry(transform, [node])
+    elif node in _referenced(transform, _MOVING_SIDE) or transform in ancestors(node):
+        raise InputError(f'"{node.GetName()}" is on the moving side already. Untick Applied to put it back.')
+    else:
+        back = owned_node(transform, INVERSE_ROLE, "vtkMRMLLinearTransformNode", "Fixed to moving")
+        update_inverse(transform)
+        if back not in ancestors(node):
+            carry(transform, [node], by=back)
+
+
+def update_inverse(transform: Node) -> None:
+    if back := transform.GetNodeReference(INVERSE_ROLE):
+        set_matrix_to_parent(back, np.linalg.inv(matrix_to_parent(transform)))
+
+
 def carry(transform: Node, nodes: Iterable[Node], *, by: Node = None) -> None:
     """Put `transform` above each node's existing parents, leaving the fixed volume where it is.
 
-    `by` is a child of `transform` to go in between.
+    `by` is a child of `transform` to go in between, or its inverse to go in its place.
     """
     staying = _staying(transform)
     for node in nodes:

@@ -10,7 +10,7 @@ from ImagePoseLib.volume import Volume
 
 
 def fingerprint(volume: Volume) -> dict[str, Any]:
-    slices, ijk_to_ras = _right_handed(volume)
+    slices, ijk_to_ras = right_handed(volume)
     return {
         "size": volume.size.tolist(),
         "checksum": checksum(np.array([checksum(one) for one in slices], "<u8")),
@@ -25,10 +25,10 @@ def same_voxels(first: dict[str, Any], second: dict[str, Any]) -> bool:
 def lies_at(volume: Volume, recorded: dict[str, Any], moved_by: Array | None = None) -> bool:
     """Whether the volume is where it was recorded, or where `moved_by` takes that."""
     expected = np.array(recorded["ijk_to_ras"])
-    return same_matrix(_right_handed(volume)[1], expected if moved_by is None else moved_by @ expected)
+    return same_matrix(right_handed(volume)[1], expected if moved_by is None else moved_by @ expected)
 
 
-def _right_handed(volume: Volume) -> tuple[Array, Array]:
+def right_handed(volume: Volume) -> tuple[Array, Array]:
     """Slicer reverses the slices of a left-handed volume when it loads one."""
     if np.linalg.det(volume.ijk_to_ras) > 0:
         return volume.array, volume.ijk_to_ras

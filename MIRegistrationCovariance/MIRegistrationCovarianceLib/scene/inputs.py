@@ -1,15 +1,16 @@
 """The nodes that a registration reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import slicer
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, world_matrix
-from ImagePoseLib.scene.volumes import volume_from_node
+from ImagePoseLib.scene.volumes import position_error_in_file, volume_from_node
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.scene.masks import mask_from_node
 
@@ -58,6 +59,20 @@ class Inputs:
         if role == "moving_mask" and self.mask_drawn_on_result(output):
             return Volume(mask.array, np.linalg.solve(matrix_to_parent(output), mask.ijk_to_ras))
         return mask
+
+    def read_all(self, output: Node) -> dict[str, Volume]:
+        return {role: self.read(role, output) for role in self.nodes}
+
+    def with_origins(self, volumes: dict[str, Volume]) -> dict[str, Volume]:
+        """The volumes by role, with what their files state: modality, patient ID and position error."""
+        known = dict(volumes)
+        ids = dicom_origin.patient_ids(self.fixed, self.moving)
+        for role, patient in zip(("fixed", "moving"), ids, strict=True):
+            node = getattr(self, role)
+            error = volumes[role].position_error or position_error_in_file(node)
+            modality = dicom_origin.modality(node)
+            known[role] = replace(volumes[role], modality=modality, patient_id=patient, position_error=error)
+        return known
 
     def mask_drawn_on_result(self, output: Node) -> bool:
         """A new moving mask covers what it is seen to cover, even while an earlier result is applied."""

@@ -4,140 +4,175 @@ Only `store` changes the scene, so a cancel or an error leaves it as it was.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
-import slicer
-from vtk import vtkImageData
 
 import MIRegistrationCovarianceLib as library
+from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress
 from ImagePoseLib.runtime.threads import thread_count
+from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import Node, add_node
-from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent
-from ImagePoseLib.scene.volumes import copy_look, image_from_array, set_image
+from ImagePoseLib.scene.stored_results import same_matrix
+from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, set_matrix_to_parent
 from ImagePoseLib.volume import Volume
-from MIRegistrationCovarianceLib.result import Registration
+from MIRegistrationCovarianceLib.result import Landmarks, Registration
 from MIRegistrationCovarianceLib.scene import results
-from MIRegistrationCovarianceLib.scene.apply_transform import pin
+from MIRegistrationCovarianceLib.scene.apply_transform import pin, take_off, update_inverse
+from MIRegistrationCovarianceLib.scene.checks import Checks
 from MIRegistrationCovarianceLib.scene.display.errors import redraw_if_drawn
-from MIRegistrationCovarianceLib.scene.display.tint import take_tint_off
 from MIRegistrationCovarianceLib.scene.fingerprints import fingerprint
 from MIRegistrationCovarianceLib.scene.inputs import Inputs
-from MIRegistrationCovarianceLib.scene.targets import read_points, refer_to_points
+from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.validation.result import Study
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
-RESAMPLED_ROLE = "resampled"
+_DEFAULTS, _NO_CHECKS = RegistrationSettings(), Checks()
 
 
-class RegistrationJob:
-    """`output` is overwritten, or made if None. `settings` are those of `register`."""
+class _AlignmentJob:
+    """`output` is overwritten, or made if None. `initial` is a transform node for the moving volume."""
 
     def __init__(
         self,
         inputs: Inputs,
+        settings: RegistrationSettings = _DEFAULTS,
+        checks: Checks = _NO_CHECKS,
         *,
         output: Node = None,
         initial: Node = None,
-        targets: Node = None,
-        landmarks: tuple[Node, Node] | None = None,
-        **settings: Any,
     ) -> None:
-        self._inputs, self._output, self._points = inputs, output, (targets, landmarks)
-        self._volumes, self._fingerprints = self._read()
-        applied = output in ancestors(inputs.moving)
-        self._options = {**settings, **read_points(targets, landmarks, without=output if applied else None)}
-        if initial is not None:
-            self._options["initial"] = inputs.start(initial, output)
-        elif applied and not results.holds_own_result(output):
-            self._options["initial"] = matrix_to_parent(output)  # the user has aligned the volumes by hand
-
-    def compute(self, progress: Progress | None = None) -> Registration:
-        return library.register(**self._volumes, **self._options, progress=progress)
+        self._inputs, self._checks = inputs, checks
+        self._output, self._initial = output, initial
+        volumes, self._fingerprints = self._read()
+        self._applied = output in ancestors(inputs.moving)
+        self._arguments: dict[str, Any] = {
+            **inputs.with_origins(volumes),
+            **checks.read(output if self._applied else None),
+            **asdict(settings),
+        }
+        self._start = None if initial is None else inputs.start(initial, output)
+        self._start_record = results.start_record(initial, output)
+        self._before = matrix_to_parent(output) if output is not None and output.IsLinear() else None
 
     def store(self, result: Registration) -> Node:
         """The world-to-world transform. It is not applied, unless it already was."""
         if self._read()[1] != self._fingerprints:
             raise InputError("An input was edited or moved during the registration. Register again.")
-        # Outputs are not named after inputs, whose names may identify the patient.
         scene = self._inputs.fixed.GetScene()
-        transform = self._output or add_node(scene, "vtkMRMLLinearTransformNode", "Moving to fixed")
+        transform = self._output or add_node(scene, "vtkMRMLLinearTransformNode", self._name())
         if self._inputs.mask_drawn_on_result(transform):
             transform.RemoveNodeReferenceIDs("fixed_mask")  # it may be the same node, which was to stay
             pin(transform, self._inputs.moving_mask)
-        results.store_result(transform, result, self._inputs, self._fingerprints)
-        refer_to_points(transform, *self._points)
+        results.store_result(transform, result, self._inputs, self._fingerprints, self._start_record)
+        transform.SetNodeReferenceID(results.START_ROLE, self._initial and self._initial.GetID())
+        self._checks.remember(transform)
+        update_inverse(transform)
         redraw_if_drawn(transform, result)
         return transform
 
     def _read(self) -> tuple[dict[str, Volume], dict[str, Any]]:
         self._inputs.check(self._output)
-        volumes = {role: self._inputs.read(role, self._output) for role in self._inputs.nodes}
+        volumes = self._inputs.read_all(self._output)
         return volumes, {role: fingerprint(volume) for role, volume in volumes.items()}
 
+    def _name(self) -> str:
+        """Never after the inputs' names, which may identify the patient."""
+        fixed, moving = map(dicom_origin.modality, (self._inputs.fixed, self._inputs.moving))
+        return f"{moving} to {fixed}" if fixed and moving and fixed != moving else "Moving to fixed"
 
-class _FollowUp:
+
+class RegistrationJob(_AlignmentJob):
+    """With no `initial`, an applied `output` that the user has set is the start."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        settings: RegistrationSettings = _DEFAULTS,
+        checks: Checks = _NO_CHECKS,
+        *,
+        output: Node = None,
+        initial: Node = None,
+        landmarks_set_start: bool = False,
+    ) -> None:
+        super().__init__(inputs, settings, checks, output=output, initial=initial)
+        self._arguments["landmarks_set_start"] = landmarks_set_start
+        self._by_hand: Array | None = None
+        if self._applied and not results.holds_fitted_result(self._output):
+            self._by_hand = self._before
+        if self._start is None and not landmarks_set_start:
+            self._start = self._by_hand
+
+    def compute(self, progress: Progress | None = None) -> Registration:
+        return library.register(**self._arguments, initial=self._start, progress=progress)
+
+    def store(self, result: Registration) -> Node:
+        """An unreliable result is taken off, and the user's own alignment that it replaces is kept."""
+        transform = super().store(result)
+        if not result.verdict.reliable:
+            take_off(transform)
+            if self._by_hand is not None and not same_matrix(self._by_hand, np.eye(4)):
+                kept = add_node(transform.GetScene(), "vtkMRMLLinearTransformNode", "Manual alignment")
+                set_matrix_to_parent(kept, self._by_hand)
+        return transform
+
+
+class AssessmentJob(_AlignmentJob):
+    """Assesses the alignment that `initial` gives or, without it, the volumes as they lie."""
+
+    _starting_landmarks: Landmarks | None = None
+
+    @classmethod
+    def again(cls, transform: Node, settings: RegistrationSettings, checks: Checks, start: Node) -> Self:
+        """For a stored result that the user has moved. `start` is only recorded, as the one now chosen."""
+        job = cls(results.inputs_of(transform), settings, checks, output=transform, initial=transform)
+        job._initial, job._start_record = start, results.start_record(start, transform)
+        job._starting_landmarks = results.stored_registration(transform).starting_landmarks
+        return job
+
+    def compute(self, progress: Progress | None = None) -> Registration:
+        given = self._before if self._start is None and self._applied else self._start
+        result = library.assess(**self._arguments, moving_to_fixed=given, progress=progress)
+        return replace(result, starting_landmarks=self._starting_landmarks)
+
+    def store(self, result: Registration) -> Node:
+        if self._before is not None and not np.array_equal(matrix_to_parent(self._output), self._before):
+            raise InputError("The transform was moved during the assessment. Assess it again.")
+        return super().store(result)
+
+
+class FollowUp:
     """Work on a stored result, which must still hold when the work is done."""
 
     def __init__(self, transform: Node) -> None:
         self._transform = transform
         self._result = results.current_registration(transform)
         self._inputs = results.inputs_of(transform)
-        self._volumes = {role: self._inputs.read(role, transform) for role in self._inputs.nodes}
-        self._to_fixed = np.eye(4) if results.is_hardened(transform) else self._result.moving_to_fixed
+        self._volumes = self._inputs.with_origins(self._inputs.read_all(transform))
+        if results.is_hardened(transform):  # back to where they were registered from
+            for role in {"moving", "moving_mask"} & self._volumes.keys():
+                self._volumes[role] = results.as_recorded(transform, role, self._volumes[role])
 
     def _check_unchanged(self) -> None:
-        if not np.array_equal(
-            results.current_registration(self._transform).parameters, self._result.parameters
-        ):
+        now = results.current_registration(self._transform).moving_to_fixed
+        if not np.array_equal(now, self._result.moving_to_fixed):
             raise InputError("The registration was replaced meanwhile. Try again.")
 
 
-class ResamplingJob(_FollowUp):
-    """The registered moving volume on the fixed volume's grid, in `output` or the result's own node."""
+class StudyJob(FollowUp):
+    """The Monte-Carlo study of a stored result, from its pose."""
 
-    def __init__(self, transform: Node, output: Node = None) -> None:
+    def __init__(self, transform: Node, settings: StudySettings) -> None:
         super().__init__(transform)
-        if output in self._inputs.nodes.values():
-            raise InputError(f'The resampled volume would overwrite the input "{output.GetName()}".')
-        if output is not None and not isinstance(output, slicer.vtkMRMLScalarVolumeNode):
-            raise InputError("The resampled volume must be a scalar volume node.")
-        self._output = output
-
-    def compute(self, progress: Progress | None = None) -> vtkImageData:
-        if progress:
-            progress(0.5, "Resampling")
-        volume = library.resample(self._volumes["moving"], self._volumes["fixed"], self._to_fixed)
-        return image_from_array(volume.array)
-
-    def store(self, image: vtkImageData) -> Node:
-        self._check_unchanged()
-        moving = self._inputs.moving
-        node = self._output or self._transform.GetNodeReference(RESAMPLED_ROLE)
-        if node is None or node in self._inputs.nodes.values():
-            node = add_node(moving.GetScene(), "vtkMRMLScalarVolumeNode", "Registered volume")
-        node.SetAndObserveTransformNodeID(None)
-        node.SetVoxelValueQuantity(moving.GetVoxelValueQuantity())
-        node.SetVoxelValueUnits(moving.GetVoxelValueUnits())
-        copy_look(moving, node)
-        take_tint_off(self._transform, node.GetDisplayNode())
-        set_image(node, image, self._volumes["fixed"].ijk_to_ras)
-        self._transform.SetNodeReferenceID(RESAMPLED_ROLE, node.GetID())
-        return node
-
-
-class StudyJob(_FollowUp):
-    """The Monte-Carlo study of a stored result, from its pose. `settings` are those of `monte_carlo`."""
-
-    def __init__(self, transform: Node, **settings: Any) -> None:
-        super().__init__(transform)
-        self._settings = {"dof": self._result.settings.dof, "search": False, **settings}
+        self._settings = replace(settings, dof=max(self._result.settings.dof, 6), search=False)
 
     def compute(self, progress: Progress | None = None) -> Study:
         # Threads, since the application cannot start copies of itself as worker processes.
         with ThreadPoolExecutor(thread_count()) as threads:
-            options = {"executor": threads, "initial": self._to_fixed, **self._settings}
+            options = {"executor": threads, "initial": self._result.moving_to_fixed, **asdict(self._settings)}
             return library.monte_carlo(**self._volumes, **options, progress=progress)
 
     def store(self, study: Study) -> Study:

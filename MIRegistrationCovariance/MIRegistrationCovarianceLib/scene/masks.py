@@ -5,7 +5,7 @@ import slicer
 from slicer.util import arrayFromVTKMatrix
 
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.scene.nodes import Node
+from ImagePoseLib.scene.nodes import Node, add_node
 from ImagePoseLib.scene.segments import cropped_mask, index_shift, segment_mask
 from ImagePoseLib.scene.transforms import world_matrix
 from ImagePoseLib.scene.volumes import volume_from_node
@@ -25,6 +25,18 @@ def mask_from_node(node: Node, segment: str = "", *, without: Node = None) -> Vo
     else:
         raise InputError("A mask must be a segmentation, a label map or an ROI.")
     return cropped_mask(volume.array, volume.ijk_to_ras, f'The mask "{node.GetName()}"')
+
+
+def add_box(volume: Node) -> Node:
+    """An ROI around the middle half of a volume, for the user to drag to the anatomy that matters."""
+    corners = volume_from_node(volume).corners
+    box = add_node(volume.GetScene(), "vtkMRMLMarkupsROINode", "Box")
+    box.CreateDefaultDisplayNodes()
+    box.GetDisplayNode().SetFillVisibility(False)
+    box.GetDisplayNode().SetPropertiesLabelVisibility(False)
+    box.SetCenter(*corners.mean(axis=0))
+    box.SetSize(*np.ptp(corners, axis=0) / 2)
+    return box
 
 
 def _box(node: Node, without: Node) -> Volume:

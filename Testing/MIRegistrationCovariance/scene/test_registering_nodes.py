@@ -8,8 +8,10 @@ from ImagePoseLib.rigid import rigid_matrix, transform_points
 from ImagePoseLib.scene.transforms import matrix_to_parent, set_matrix_to_parent
 from ImagePoseLib.scene.volumes import image_array, image_from_array, volume_from_node
 from MIRegistrationCovarianceLib import scene as layer
-from MIRegistrationCovarianceLib.scene import Inputs, RegistrationJob, ResamplingJob, StudyJob
+from MIRegistrationCovarianceLib.scene import Checks, Inputs, RegistrationJob, ResamplingJob, StudyJob
+from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.transform.parameters import rms_distance
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 from Testing.scene_fixtures import add_points, add_transform, add_volume, add_warp, node_ids
 
 INNER = rigid_matrix([15, -30, 8], [0.3, 0.1, -0.2])
@@ -87,7 +89,9 @@ def test_a_rough_alignment_counts_once_however_it_is_given(scene, fixed, pair, u
     if given["parent"]:
         moving.SetAndObserveTransformNodeID(rough.GetID())
     nodes = {"initial": rough if given["start"] else None, "output": rough if given["output"] else None}
-    layer.apply_result(run(RegistrationJob(Inputs(fixed, moving), search=False, **nodes)))
+    layer.apply_result(
+        run(RegistrationJob(Inputs(fixed, moving), RegistrationSettings(search=False), **nodes))
+    )
     found = volume_from_node(moving).ijk_to_ras @ np.linalg.inv(pair[1].ijk_to_ras)
     assert rms_distance(found, pair[2], pair[1].corners / 2) < 0.2
 
@@ -116,9 +120,9 @@ def test_unusable_nodes_are_refused_by_name_and_change_nothing(scene, fixed, mov
         (Inputs(fixed, moving), {"output": moving}, "must be a transform"),
         (Inputs(fixed, moving), {"initial": warp}, "not linear"),
         (Inputs(fixed, moving), {"initial": np.eye(4)}, "must be a transform"),
-        (Inputs(fixed, moving), {"targets": moving}, "point lists"),
-        (Inputs(fixed, moving), {"landmarks": (points, points)}, "same list"),
-        (Inputs(fixed, moving), {"landmarks": (points, None)}, "come in pairs"),
+        (Inputs(fixed, moving), {"checks": Checks(moving)}, "point lists"),
+        (Inputs(fixed, moving), {"checks": Checks(None, points, points)}, "same list"),
+        (Inputs(fixed, moving), {"checks": Checks(None, points, None)}, "come in pairs"),
         (Inputs(fixed, moving, fixed_mask=points), {}, "A mask must be"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -180,7 +184,7 @@ def test_a_nudge_of_a_hundredth_of_a_millimetre_withdraws_the_result_until_it_is
 def test_hardening_keeps_the_result_and_is_never_applied_twice(scene, fixed, moving, transform, pair):
     points = pair[1].corners[:3] / 3
     landmarks = (add_points(scene, transform_points(pair[2], points)), add_points(scene, points))
-    layer.judge(transform, landmarks=landmarks)
+    layer.judge(transform, Checks(None, *landmarks))
     layer.apply_result(transform)
     resampled = image_array(ResamplingJob(transform).compute())
     moving.HardenTransform()
@@ -188,20 +192,20 @@ def test_hardening_keeps_the_result_and_is_never_applied_twice(scene, fixed, mov
     assert layer.is_hardened(transform)
     assert layer.why_withdrawn(transform) is None
     assert misplacement(fixed, moving, pair) < 0.2
-    assert layer.judge(transform, landmarks=landmarks).landmark_errors.max() < 0.3
+    assert layer.judge(transform, Checks(None, *landmarks)).landmark_errors.max() < 0.3
     np.testing.assert_allclose(image_array(ResamplingJob(transform).compute()), resampled, atol=0.1)
 
 
 def test_landmarks_follow_the_moving_volume_and_a_wrong_one_spoils_the_verdict(scene, transform, pair):
     points = pair[1].corners[:3] / 3
     landmarks = (add_points(scene, transform_points(pair[2], points)), add_points(scene, points))
-    errors = layer.judge(transform, landmarks=landmarks, tolerance=2).landmark_errors
+    errors = layer.judge(transform, Checks(None, *landmarks), tolerance=2).landmark_errors
     layer.apply_result(transform)
     seen = [slicer.util.arrayFromMarkupsControlPoints(node, world=True) for node in landmarks]
     np.testing.assert_allclose(np.linalg.norm(seen[0] - seen[1], axis=1), errors, atol=1e-6)
-    assert layer.judge(transform, landmarks=landmarks, tolerance=2).verdict.reliable
+    assert layer.judge(transform, Checks(None, *landmarks), tolerance=2).verdict.reliable
     landmarks[1].SetNthControlPointPosition(1, *(points[1] + 3))
-    layer.judge(transform, landmarks=landmarks, tolerance=2)
+    layer.judge(transform, Checks(None, *landmarks), tolerance=2)
     assert "Landmark pair 2" in layer.current_registration(transform).verdict.reasons[0]
 
 
@@ -221,7 +225,7 @@ def test_the_resampled_volume_lies_on_the_fixed_grid_and_never_overwrites_an_inp
 def test_a_study_is_kept_with_its_result_drawn_and_dropped_by_a_new_one(
     fixed, moving, transform, registration, reopen
 ):
-    study = run(StudyJob(transform, levels=2, trials=3))
+    study = run(StudyJob(transform, StudySettings(levels=2, trials=3)))
     again = reopen().GetFirstNodeByName("Moving to fixed")
     *charts, table = layer.draw_study(again, layer.stored_study(again), "rotation")
     plotted = slicer.util.arrayFromTableColumn(charts[1].GetPlotSeriesNode().GetTableNode(), "y")

@@ -16,7 +16,7 @@ def test_a_result_on_a_left_handed_sheared_volume_survives_renaming_and_reopenin
     flip_and_shear = np.array([[-1, 0, 0, 104], [0, 1, 0.01, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     moving = add_volume(scene, Volume(pair[1].array[..., ::-1], pair[1].ijk_to_ras @ flip_and_shear))
     transform = RegistrationJob(Inputs(fixed, moving)).store(registration)
-    result = layer.judge(transform, add_points(scene, [[1, 2, 3]]), tolerance=0.001)
+    result = layer.judge(transform, layer.Checks(add_points(scene, [[1, 2, 3]])), tolerance=0.001)
     layer.apply_result(transform)
     layer.draw_errors(transform, result)
     for node in (fixed, moving, transform):
@@ -37,7 +37,7 @@ def test_a_result_on_a_left_handed_sheared_volume_survives_renaming_and_reopenin
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"version": 1', '"version": 99', "newer ImagePose"), ('"overlap": ', '"overlap": 1', "edited|JSON")],
+    [('"version": ', '"version": 99', "newer ImagePose"), ('"overlap": ', '"overlap": 1', "edited|JSON")],
 )
 def test_a_newer_or_edited_result_is_refused(transform, old, new, message):
     text = transform.GetNodeReference("registration")

@@ -1,127 +1,156 @@
-"""The inputs and the Register button."""
+"""The two volumes, the start and the masks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
-from ImagePoseLib.gui.parameters import settingsFrom
+from ImagePoseLib.files.stored_image import SeveralVolumes
+from ImagePoseLib.gui.widgets import offerOnly
+from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import nodes_of_class
 from MIRegistrationCovarianceLib import scene
+from MIRegistrationCovarianceLib.gui import controls
+from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
 from MIRegistrationCovarianceLib.settings import RegistrationSettings
 
-
-def chosenInputs(parameters: Any) -> Any:
-    return scene.Inputs(
-        parameters.fixedVolume,
-        parameters.movingVolume,
-        parameters.fixedMask,
-        parameters.movingMask,
-        parameters.fixedSegment if _isSegmentation(parameters.fixedMask) else "",
-        parameters.movingSegment if _isSegmentation(parameters.movingMask) else "",
-    )
+_SIDES = ("fixed", "moving")
 
 
-class InputsSection:
-    def __init__(self, panel: Any) -> None:
-        self._panel, self._ui = panel, panel.ui
-        self.bar = panel.actionBar(self._ui.registerButton, self._ui.registerBar, self._register)
-        self._ui.sampleButton.connect("clicked()", self._loadSample)
-        for side in ("fixed", "moving"):
-            getattr(self._ui, f"{side}VolumeSelector").hideChildNodeTypes = ["vtkMRMLLabelMapVolumeNode"]
-            box = getattr(self._ui, f"{side}SegmentBox")
-            box.connect("activated(int)", lambda index, side=side, box=box: self._chooseSegment(side, box))
+class InputsSection(RegistrationSection):
+    def __init__(self, panel: RegistrationHost) -> None:
+        super().__init__(panel)
+        ui = self.ui
+        self._seen: list[Any] = []
+        self._segmentBoxes = []
+        self.bars = {}
+        ui.sampleButton.connect("clicked()", self._loadSample)
+        for side in _SIDES:
+            getattr(ui, f"{side}VolumeSelector").hideChildNodeTypes = ["vtkMRMLLabelMapVolumeNode"]
+            box = getattr(ui, f"{side}SegmentBox")
+            self._segmentBoxes.append(controls.SegmentBox(panel, box, f"{side}Mask", f"{side}Segment"))
+            self.bars[side] = panel.actionBar(
+                getattr(ui, f"{side}DicomButton"), ui.inputsBar, partial(self._openDicom, side)
+            )
+        self.startBar = panel.actionBar(ui.initialOpenButton, ui.advancedBar, self._openStart)
+        self.boxBar = panel.actionBar(ui.drawBoxButton, ui.advancedBar, self._drawBox)
+        self.maskBar = panel.actionBar(ui.maskOpenButton, ui.advancedBar, self._openMask)
+        self._tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
 
     def chooseDefaults(self) -> None:
         """Only when there are just two volumes; among more, a guess would invite a mistake."""
-        parameters = self._panel.parameters
-        volumes = [
-            node
-            for node in nodes_of_class(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
-            if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
-        ]
-        if len(volumes) == 2 and not (parameters.fixedVolume or parameters.movingVolume):
-            parameters.fixedVolume, parameters.movingVolume = volumes
+        parameters = self.panel.parameters
+        self._seen = volumes = _plainVolumes()
+        if len(volumes) == 2:
+            for name, other in (("fixedVolume", "movingVolume"), ("movingVolume", "fixedVolume")):
+                if parameters.getValue(name) is None:
+                    parameters.setValue(
+                        name, next(each for each in volumes if each is not parameters.getValue(other))
+                    )
 
-    def refresh(self) -> None:
-        transform = self._panel.parameters.outputTransform
-        errorMap = transform and transform.GetNodeReferenceID(scene.ERROR_MAP_ROLE)
-        for side in ("fixed", "moving"):
-            self._listSegments(side)
-            volumes = getattr(self._ui, f"{side}VolumeSelector").sortFilterProxyModel()
-            volumes.hiddenNodeIDs = [errorMap] if errorMap else []
-        self._ui.sampleButton.visible = not self._panel.parameters.fixedVolume
-        self._ui.advancedSection.text = self._advancedTitle()
-        self.bar.block(self._panel.busyReason() or self._whyNot())
-        self._ui.inputsSection.enabled = self._ui.advancedSection.enabled = self._panel.job is None
+    def followChanges(self) -> None:
+        volumes = _plainVolumes()
+        if self.panel.entered and any(each not in self._seen for each in volumes):
+            self.chooseDefaults()
+        self._seen = volumes
+
+    def refresh(self, state: State) -> None:
+        ui, parameters = self.ui, self.panel.parameters
+        errorMap = parameters.outputTransform and parameters.outputTransform.GetNodeReference(
+            scene.ERROR_MAP_ROLE
+        )
+        for side, box in zip(_SIDES, self._segmentBoxes, strict=True):
+            box.refresh()
+            offerOnly(getattr(ui, f"{side}VolumeSelector"), lambda node: node is not errorMap)
+        volumes = parameters.fixedVolume, parameters.movingVolume
+        ids = dicom_origin.patient_ids(*volumes) if all(volumes) else ("", "")
+        ui.patientsCheckBox.visible = ids[0] != ids[1] or parameters.different_patients
+        ui.sampleButton.visible = not any(volumes)
+        ui.advancedSection.text = self._advancedTitle()
+        ui.initialOpenButton.enabled = all(volumes)
+        ui.drawBoxButton.enabled = ui.maskOpenButton.enabled = volumes[0] is not None
+        ui.inputsSection.enabled = ui.advancedSection.enabled = not self.panel.busyReason()
+
+    def watchedNodes(self, state: State) -> Iterable[Any]:
+        return [self.panel.parameters.initialTransform]
+
+    def sceneClosing(self) -> None:
+        self._seen = []
+
+    def cleanup(self) -> None:
+        slicer.mrmlScene.RemoveObserver(self._tag)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _onNodeAdded(self, _scene: Any, _event: str, node: Any) -> None:
+        if isinstance(node, slicer.vtkMRMLScalarVolumeNode):
+            self.panel.requestUpdate()
 
     def _advancedTitle(self) -> str:
         """Names what is in use, since the section is usually closed."""
-        parameters = self._panel.parameters
+        parameters = self.panel.parameters
         used = {
-            _("starting transform"): parameters.initialTransform,
+            _("start"): parameters.initialTransform,
             _("no search"): not parameters.search,
             _("mask"): parameters.fixedMask or parameters.movingMask,
+            parameters.ct_window: parameters.ct_window != RegistrationSettings.ct_window,
+            parameters.metric: parameters.metric != RegistrationSettings.metric,
         }
         names = ", ".join(name for name, isUsed in used.items() if isUsed)
         return _("Advanced ({settings})").format(settings=names) if names else _("Advanced")
 
     def _loadSample(self) -> None:
         with slicer.util.WaitCursor():
-            self._panel.logic.loadSample()
+            self.panel.logic.loadSample()
 
-    def _whyNot(self) -> str | None:
-        parameters = self._panel.parameters
-        if parameters.fixedVolume is None:
-            return _("Choose the fixed volume.")
-        if parameters.movingVolume is None:
-            return _("Choose the moving volume.")
-        if parameters.fixedVolume is parameters.movingVolume:
-            return _("Choose two different volumes.")
-        return None
-
-    def _register(self) -> None:
-        panel, parameters = self._panel, self._panel.parameters
-        panel.fusion.stopMoving()
-        inputs, output = chosenInputs(parameters), parameters.outputTransform
-        if output is not None and (output.GetParentTransformNode() or scene.is_hardened(output)):
-            output = None  # it has become part of where the volume lies
-        settings = settingsFrom(parameters, RegistrationSettings)
-        job = scene.RegistrationJob(inputs, output=output, initial=parameters.initialTransform, **settings)
-        panel.run(self.bar, job.compute, partial(self._finish, job), [*inputs.nodes.values(), output])
-
-    def _finish(self, job: Any, result: Any) -> Iterator[None]:
-        panel, parameters = self._panel, self._panel.parameters
-        transform = parameters.outputTransform = job.store(result)
-        landmarks = (parameters.fixedLandmarks, parameters.movingLandmarks)
-        scene.refer_to_points(transform, parameters.targets, landmarks)
-        scene.apply_result(transform)
-        panel.fusion.resampleAgain()
-        yield
-        panel.refreshNow()
-        yield
-        panel.fusion.showResult()
-
-    def _listSegments(self, side: str) -> None:
-        parameters, box = self._panel.parameters, getattr(self._ui, f"{side}SegmentBox")
-        mask, chosen = parameters.getValue(f"{side}Mask"), parameters.getValue(f"{side}Segment")
-        box.visible = _isSegmentation(mask)
-        if not _isSegmentation(mask):
+    def _openDicom(self, side: str) -> None:
+        folder = controls.askForFolder(_("Open the folder of one DICOM series"))
+        if not folder:
             return
-        segmentation = mask.GetSegmentation()
-        box.clear()
-        box.addItem(_("All segments"), "")
-        for segmentId in segmentation.GetSegmentIDs():
-            box.addItem(segmentation.GetSegment(segmentId).GetName(), segmentId)
-        if box.findData(chosen) < 0 and box.findText(chosen) < 0:
-            box.addItem(_("Missing segment"), chosen)
-        box.currentIndex = max(box.findData(chosen), box.findText(chosen))
+        try:
+            node = self._readSeries(folder, None)
+        except SeveralVolumes as error:
+            index = controls.askForIndex(_("Several volumes"), str(error))
+            if index is None:
+                return
+            node = self._readSeries(folder, index)
+        parameters = self.panel.parameters
+        parameters.setValue(f"{side}Volume", node)
+        volumes = [each for each in (parameters.fixedVolume, parameters.movingVolume) if each]
+        slicer.util.setSliceViewerLayers(volumes[0], (*volumes, None)[1], foregroundOpacity=0.5, fit=True)
 
-    def _chooseSegment(self, side: str, box: Any) -> None:
-        self._panel.parameters.setValue(f"{side}Segment", box.itemData(box.currentIndex))
+    def _readSeries(self, folder: str, index: int | None) -> Any:
+        with slicer.util.WaitCursor():
+            node = self.panel.logic.loadDicom(folder, index)
+        self._seen.append(node)  # the button has said which of the two it is
+        return node
+
+    def _openStart(self) -> None:
+        patterns = _("Transforms") + " (*.dcm *.tfm *.txt *.h5 *.mat *.lta);;" + _("All files") + " (*)"
+        if path := controls.askForFile(_("Open a transform of the moving volume"), patterns):
+            parameters = self.panel.parameters
+            parameters.initialTransform = self.panel.logic.loadTransform(
+                path, parameters.fixedVolume, parameters.movingVolume
+            )
+
+    def _drawBox(self) -> None:
+        parameters = self.panel.parameters
+        parameters.fixedMask = box = scene.add_box(parameters.fixedVolume)
+        slicer.modules.markups.logic().JumpSlicesToLocation(*box.GetCenterWorld(), False)
+
+    def _openMask(self) -> None:
+        if path := controls.askForFile(_("Open an RTSTRUCT of the fixed volume"), _("All files") + " (*)"):
+            parameters = self.panel.parameters
+            with slicer.util.WaitCursor():
+                parameters.fixedMask = self.panel.logic.loadStructures(path, parameters.fixedVolume)
+            parameters.fixedSegment = ""
 
 
-def _isSegmentation(node: Any) -> bool:
-    return isinstance(node, slicer.vtkMRMLSegmentationNode)
+def _plainVolumes() -> list[Any]:
+    return [
+        node
+        for node in nodes_of_class(slicer.mrmlScene, "vtkMRMLScalarVolumeNode")
+        if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+    ]

@@ -1,77 +1,96 @@
-"""Targets, the tolerance and landmark pairs."""
+"""Targets, structures, the tolerance and landmark pairs."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-import qt
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from ImagePoseLib.formatting import length
 from ImagePoseLib.gui.table_cells import fillCells, tintCell
 from ImagePoseLib.scene.markups import placed_indices
 from MIRegistrationCovarianceLib import scene
-from MIRegistrationCovarianceLib.gui.wording import twoDigits
-from MIRegistrationCovarianceLib.result import Registration
+from MIRegistrationCovarianceLib.gui import controls
+from MIRegistrationCovarianceLib.gui.sections.fusion import FusionSection
+from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
 
 _ROLES = {"targets": "targets", "fixedLandmarks": "fixed_landmarks", "movingLandmarks": "moving_landmarks"}
 _TOO_LARGE = (218, 54, 51)
 
 
-class SignOffSection:
-    def __init__(self, panel: Any) -> None:
-        self._panel, self._ui = panel, panel.ui
-        ui = self._ui
+class SignOffSection(RegistrationSection):
+    def __init__(self, panel: RegistrationHost, fusion: FusionSection) -> None:
+        super().__init__(panel)
+        ui, self._fusion = self.ui, fusion
         self._interaction = slicer.app.applicationLogic().GetInteractionNode()
         self._placing: str | None = None
+        self._positions: dict[str, Any] = {}  # of each table's rows
+        self._segmentBox = controls.SegmentBox(
+            panel, ui.structureSegmentBox, "structures", "structureSegment"
+        )
         for name in _ROLES:
             getattr(ui, f"{name}AddButton").connect("clicked(bool)", partial(self._place, name))
         self.targetsBar = panel.actionBar(ui.targetsOpenButton, ui.targetsBar, self._openTargets)
+        self.structuresBar = panel.actionBar(ui.structuresOpenButton, ui.targetsBar, self._openStructures)
         self.landmarksBar = panel.actionBar(ui.landmarksOpenButton, ui.landmarksBar, self._openLandmarks)
         ui.targetTable.connect("cellClicked(int,int)", partial(self._goTo, "targets"))
-        ui.landmarkTable.connect("cellClicked(int,int)", partial(self._goTo, "fixedLandmarks"))
-        panel.addObserver(
-            self._interaction, self._interaction.InteractionModeChangedEvent, self._onModeChanged
+        ui.landmarkTable.connect("cellClicked(int,int)", partial(self._goTo, "landmarks"))
+        self._tag = self._interaction.AddObserver(
+            self._interaction.InteractionModeChangedEvent, self._onModeChanged
         )
 
-    def refresh(self, result: Registration | None) -> None:
-        parameters = self._panel.parameters
-        self._showTargets(result)
-        self._showLandmarks(result)
+    def refresh(self, state: State) -> None:
+        parameters = self.panel.parameters
+        self._segmentBox.refresh()
+        self._showTargets(state)
+        self._showLandmarks(state)
         lists = (parameters.fixedLandmarks, parameters.movingLandmarks)
         fixed, moving = (len(placed_indices(node)) if node else 0 for node in lists)
         text = _("{fixed} fixed and {moving} moving: a point without a partner is not checked.")
-        self._ui.unpairedLabel.text = text.format(fixed=fixed, moving=moving)
-        self._ui.unpairedLabel.visible = fixed != moving
+        self.ui.unpairedLabel.text = text.format(fixed=fixed, moving=moving)
+        self.ui.unpairedLabel.visible = fixed != moving
 
-    def _showTargets(self, result: Registration | None) -> None:
-        table = self._ui.targetTable
-        if result is None or result.chosen_targets is None or not result.findings.reliable:
-            fillCells(table, [])
-            return
-        expected, largest = scene.expected_error(result, result.targets), result.error_95(result.targets)
-        headers = [_("Target"), _("Expected error"), _("At most (95%)")]
-        self._fill(table, "targets", headers, expected, largest)
-        self._markTooLarge(table, 2, largest, result)
+    def cleanup(self) -> None:
+        self._interaction.RemoveObserver(self._tag)
 
-    def _showLandmarks(self, result: Registration | None) -> None:
-        table = self._ui.landmarkTable
+    def _showTargets(self, state: State) -> None:
+        rows = scene.error_rows(state.result) if state.result else []
+        cells = [
+            (
+                row.name,
+                length(row.shift) if np.isfinite(row.shift) else _("not measured"),
+                length(row.error_95),
+            )
+            for row in rows
+        ]
+        fillCells(self.ui.targetTable, cells, [_("Target"), _("Local shift"), _("At most (95%)")])
+        self._markTooLarge(self.ui.targetTable, 2, [row.error_95 for row in rows])
+        self._positions["targets"] = [row.position for row in rows]
+
+    def _showLandmarks(self, state: State) -> None:
+        table, result = self.ui.landmarkTable, state.result
         if result is None or result.landmarks is None:
             fillCells(table, [])
             return
-        headers = [_("Pair"), _("Measured"), _("Predicted (95%)")]
-        self._fill(
-            table, "fixed_landmarks", headers, result.landmark_errors, result.predicted_landmark_errors
+        labels = zip(
+            scene.landmark_labels(state.transform, result), result.independent_landmarks, strict=True
         )
-        self._markTooLarge(table, 1, result.landmark_errors, result)
+        names = [
+            label if independent else _("{label} (start)").format(label=label)
+            for label, independent in labels
+        ]
+        errors = map(length, result.landmark_errors), map(length, result.predicted_landmark_errors)
+        fillCells(
+            table, list(zip(names, *errors, strict=True)), [_("Pair"), _("Measured"), _("Predicted (95%)")]
+        )
+        self._markTooLarge(table, 1, result.landmark_errors)
+        self._positions["landmarks"] = result.landmarks[0]
 
-    def _fill(self, table: Any, role: str, headers: list[str], *columns: Any) -> None:
-        labels = scene.point_labels(self._panel.parameters.outputTransform, role, len(columns[0]))
-        texts = ([f"{twoDigits(value)} mm" for value in column] for column in columns)
-        fillCells(table, list(zip(labels, *texts, strict=True)), headers)
-
-    def _markTooLarge(self, table: Any, column: int, errors: Any, result: Registration) -> None:
+    def _markTooLarge(self, table: Any, column: int, errors: Iterable[float]) -> None:
         for row, error in enumerate(errors):
-            if 0 < result.settings.tolerance < error:
+            if 0 < self.panel.parameters.tolerance < error:
                 table.item(row, column).setText(f"✖ {table.item(row, column).text()}")
                 tintCell(table, row, column, _TOO_LARGE, 0.4)
 
@@ -80,38 +99,43 @@ class SignOffSection:
         self._interaction.SwitchToViewTransformMode()
         if not placing:
             return
-        parameters = self._panel.parameters
+        parameters = self.panel.parameters
         if parameters.getValue(name) is None:
             parameters.setValue(name, scene.add_point_list(slicer.mrmlScene, _ROLES[name]))
-        self._panel.refreshNow()  # a moving list must follow its volume before it gets points
+        self.panel.updateNow()  # a moving list must follow its volume before it gets points
         if name != "targets" and parameters.fixedVolume and parameters.movingVolume:
-            self._panel.fusion.showOnly(fixed=name == "fixedLandmarks")
+            self._fusion.showOnly(fixed=name == "fixedLandmarks")
         slicer.modules.markups.logic().SetActiveList(parameters.getValue(name))
         self._interaction.SwitchToSinglePlaceMode()
         self._placing = name
-        getattr(self._ui, f"{name}AddButton").checked = True
+        getattr(self.ui, f"{name}AddButton").checked = True
 
     def _onModeChanged(self, *_event: Any) -> None:
         if self._placing and self._interaction.GetCurrentInteractionMode() != self._interaction.Place:
-            getattr(self._ui, f"{self._placing}AddButton").checked = False
-            if self._placing != "targets" and self._panel.parameters is not None:
-                self._panel.fusion.showBoth()
-            self._placing = None
+            placed, self._placing = self._placing, None
+            getattr(self.ui, f"{placed}AddButton").checked = False
+            if placed != "targets" and self.panel.parameters is not None:
+                self._fusion.showBoth()
 
-    def _goTo(self, name: str, row: int, _column: int) -> None:
-        node = self._panel.parameters.getValue(name)
-        slicer.modules.markups.logic().JumpSlicesToNthPointInMarkup(node.GetID(), placed_indices(node)[row])
+    def _goTo(self, table: str, row: int, _column: int) -> None:
+        slicer.modules.markups.logic().JumpSlicesToLocation(*self._positions[table][row], False)
 
     def _openTargets(self) -> None:
-        if path := _askForFile(_("Open targets")):
-            self._panel.parameters.targets = self._panel.logic.loadTargets(path)
+        if path := _askForPoints(_("Open targets")):
+            self.panel.parameters.targets = self.panel.logic.loadTargets(path)
+
+    def _openStructures(self) -> None:
+        if path := controls.askForFile(_("Open an RTSTRUCT of the fixed volume"), _("All files") + " (*)"):
+            parameters = self.panel.parameters
+            with slicer.util.WaitCursor():
+                parameters.structures = self.panel.logic.loadStructures(path, parameters.fixedVolume)
+            parameters.structureSegment = ""
 
     def _openLandmarks(self) -> None:
-        if path := _askForFile(_("Open a table of landmark pairs")):
-            parameters = self._panel.parameters
-            parameters.fixedLandmarks, parameters.movingLandmarks = self._panel.logic.loadLandmarks(path)
+        if path := _askForPoints(_("Open a table of landmark pairs")):
+            parameters = self.panel.parameters
+            parameters.fixedLandmarks, parameters.movingLandmarks = self.panel.logic.loadLandmarks(path)
 
 
-def _askForFile(title: str) -> str:
-    patterns = _("Points") + " (*.csv *.tsv *.txt *.json *.fcsv)"
-    return qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, "", patterns)
+def _askForPoints(title: str) -> str:
+    return controls.askForFile(title, _("Points") + " (*.csv *.tsv *.txt *.json *.fcsv)")

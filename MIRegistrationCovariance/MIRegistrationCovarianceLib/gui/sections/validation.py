@@ -1,73 +1,68 @@
 """Validate: the Monte-Carlo study, its plots and its table."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
-import slicer
 from slicer.i18n import tr as _
 
+from ImagePoseLib.gui.parameters import settingsFrom
 from MIRegistrationCovarianceLib import scene
 from MIRegistrationCovarianceLib.gui import layouts
-from MIRegistrationCovarianceLib.result import Registration
+from MIRegistrationCovarianceLib.gui.sections.fusion import FusionSection
+from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
 from MIRegistrationCovarianceLib.validation.result import Study
+from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
 
-class StudySection:
-    def __init__(self, panel: Any) -> None:
-        self._panel, self._ui = panel, panel.ui
-        self.bar = panel.actionBar(self._ui.validateButton, self._ui.validateBar, self._validate)
-        self._ui.studyShowButton.connect("clicked()", self._show)
-        self._ui.studyGroupBox.connect("activated(int)", lambda _index: self._show())
+class StudySection(RegistrationSection):
+    def __init__(self, panel: RegistrationHost, fusion: FusionSection) -> None:
+        super().__init__(panel)
+        self._fusion = fusion
+        self.bar = panel.actionBar(self.ui.validateButton, self.ui.validateBar, self._validate)
+        self.ui.studyShowButton.connect("clicked()", self._show)
+        self.ui.studyGroupBox.connect("activated(int)", lambda _index: self._show())
 
-    def refresh(self, result: Registration | None) -> None:
-        self.bar.block(self._panel.busyReason() or (None if result else _("Register the volumes first.")))
-        study = scene.stored_study(self._panel.parameters.outputTransform) if result else None
-        self._ui.studyResult.visible = study is not None
-        self._ui.studyResult.enabled = self._panel.job is None
+    def refresh(self, state: State) -> None:
+        self.bar.block(
+            self.panel.busyReason() or (None if state.result else _("Register the volumes first."))
+        )
+        study = scene.stored_study(state.transform) if state.result else None
+        self.ui.studyResult.visible = study is not None
+        self.ui.studyResult.enabled = not self.panel.busyReason()
         if study is not None:
-            self._ui.studyLabel.text = _summary(study)
-            self._ui.studyGroupBox.view().setRowHidden(2, "scaling" not in study.groups)
+            self.ui.studyLabel.text = study.conclusion
+            self.ui.studyGroupBox.view().setRowHidden(2, "scaling" not in study.groups)
 
     def showSteps(self) -> Iterator[None]:
         """One chart a step, so that the window stays live."""
-        parameters = self._panel.parameters
+        parameters = self.panel.parameters
         study = scene.stored_study(parameters.outputTransform)
         if parameters.studyGroup not in study.groups:
             parameters.studyGroup = "translation"
-        self._panel.fusion.stopMoving()
-        yield from layouts.openStudyLayout()
-        drawn = scene.draw_study(parameters.outputTransform, study, parameters.studyGroup)
-        for tag in layouts.STUDY_PLOT_VIEWS:
+        self._fusion.stopMoving()
+        yield from layouts.STUDY_LAYOUT.makingViews()
+        layouts.STUDY_LAYOUT.show()
+        plots = iter(layouts.STUDY_PLOTS)
+        for node in scene.draw_study(parameters.outputTransform, study, parameters.studyGroup):
+            if node.IsA("vtkMRMLTableNode"):
+                layouts.STUDY_TABLE.node.SetTableNodeID(node.GetID())
+            else:
+                next(plots).node.SetPlotChartNodeID(node.GetID())
             yield
-            slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLPlotViewNode").SetPlotChartNodeID(
-                next(drawn).GetID()
-            )
-        tableView = slicer.mrmlScene.GetSingletonNode(layouts.STUDY_TABLE_VIEW, "vtkMRMLTableViewNode")
-        tableView.SetTableNodeID(next(drawn).GetID())
+        for unused in plots:
+            unused.node.SetPlotChartNodeID(None)
 
     def _show(self) -> None:
-        self._panel.run(self.bar, lambda _progress: None, lambda _nothing: self.showSteps())
+        self.panel.run(self.bar, lambda _progress: None, lambda _nothing: self.showSteps())
 
     def _validate(self) -> None:
-        parameters = self._panel.parameters
-        settings = {name: parameters.getValue(name) for name in ("levels", "trials", "largest_noise", "seed")}
-        job = scene.StudyJob(parameters.outputTransform, **settings)
+        parameters = self.panel.parameters
+        settings = settingsFrom(parameters, StudySettings)
+        del settings["dof"]  # the job takes the result's own
+        job = scene.StudyJob(parameters.outputTransform, StudySettings(**settings))
 
         def finish(study: Study) -> Iterator[None]:
             job.store(study)
             yield from self.showSteps()
 
         inputs = [parameters.outputTransform, *scene.inputs_of(parameters.outputTransform).nodes.values()]
-        self._panel.run(self.bar, job.compute, finish, inputs)
-
-
-def _summary(study: Study) -> str:
-    levels = study.added_noise_dominates
-    if not levels.any():
-        return _("The scans' own noise hides the added noise. Raise the largest noise and validate again.")
-    return _(
-        "Where the added noise outweighs the scans' own, the predicted repeatability was {noise:.2f} times "
-        "the measured scatter, and the bound {bound:.2f} times (medians; 1 is exact). "
-        "This tests repeatability, not accuracy."
-    ).format(**{kind: np.median(study.ratios(kind)[levels]) for kind in ("noise", "bound")})
+        self.panel.run(self.bar, job.compute, finish, inputs)

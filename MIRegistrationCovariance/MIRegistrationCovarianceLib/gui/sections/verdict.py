@@ -1,130 +1,142 @@
-"""Keeps the verdict and the error displays true to the scene, and withdraws them when they are not."""
+"""Keeps the verdict and the error displays true to the scene, and assesses an alignment that was nudged."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from slicer.i18n import tr as _
 
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.gui.message_box import MessageBox
-from ImagePoseLib.gui.node_watcher import NodeWatcher
+from ImagePoseLib.gui.verdict_box import VerdictBox
+from ImagePoseLib.scene.transforms import matrix_to_parent, world_matrix
+from ImagePoseLib.scene.volumes import node_ijk_to_ras
 from MIRegistrationCovarianceLib import scene
-from MIRegistrationCovarianceLib.gui.sections.inputs import chosenInputs
+from MIRegistrationCovarianceLib.gui.parameters import chosenChecks, chosenSettings, selectResult
+from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
+from MIRegistrationCovarianceLib.gui.views import slice_layers
 from MIRegistrationCovarianceLib.gui.wording import showVerdict
-from MIRegistrationCovarianceLib.result import Registration
 
 
-class OutcomeSection:
-    def __init__(self, panel: Any) -> None:
-        self._panel = panel
-        self.verdict = MessageBox(panel.ui.verdictBox)
-        self.magnification = 1.0
-        self._shown: Any = None  # the transform
-        self._drawn: Any = None  # what its displays were drawn from
-        # Checking reads every voxel, so it is repeated after an edit only, not while a target is dragged.
-        self._checked: Any = None
-        self._withdrawn: str | None = None
-        self._inputWatcher = NodeWatcher(self._onInputEdited)
+class VerdictSection(RegistrationSection):
+    def __init__(self, panel: RegistrationHost) -> None:
+        super().__init__(panel)
+        self.verdict = VerdictBox(self.ui.verdictBox)
+        self._assessment = panel.previewJob()
+        self._refusal = ""  # why the nudged alignment cannot be assessed
+        self._shown: Any = None  # the transform whose errors are drawn
+        self._drawn: Any = None  # what they were drawn from
 
-    def refresh(self) -> Registration | None:
-        """The result, if there is one that holds for the chosen inputs."""
-        parameters = self._panel.parameters
-        self._panel.watch([parameters.targets, parameters.fixedLandmarks, parameters.movingLandmarks])
-        try:
-            transform = self._followMovingVolume()
-            self._inputWatcher.watch([transform, *chosenInputs(parameters).nodes.values()])
-            if transform is None:
-                self.verdict.clear()
-                return None
-            result = self._judged(transform)
-        except InputError as error:
-            self.verdict.show("warning", _("No verdict for the scene as it is now"), [str(error)])
+    def followChanges(self) -> None:
+        self._followMovingVolume()
+        state = self.panel.readState()
+        if state.nudged and not self.panel.busyReason():
+            self._assessAgain(state.transform)
+        else:
+            self._assessment.cancel()
+        if state.result is not None:
+            self._holdToChecks(state)
+
+    def draw(self, state: State) -> None:
+        if state.result is None or state.transform is not self._shown:
             self._removeDisplays()
-            return None
-        self._draw(transform, result)
-        showVerdict(self.verdict, result, scene.is_applied(transform))
-        return result
+        self._shown = self.panel.parameters.outputTransform
+        if state.result is None:
+            self._removeDisplays()  # also those that a scene was saved with
+            return
+        transform, result, kind = state.transform, state.result, self.panel.parameters.covarianceKind
+        wanted = (
+            result.moving_to_fixed.tobytes(),
+            result.covariance[kind].tobytes(),
+            kind,
+            state.magnification,
+        )
+        if wanted != self._drawn:
+            scene.draw_errors(transform, result, kind, state.magnification)
+            self._drawn = wanted
+        else:
+            scene.draw_targets(transform, result, kind, state.magnification)
+        scene.show_grid(transform, self.panel.parameters.showGrid)
+
+    def refresh(self, state: State) -> None:
+        if state.result is not None:
+            showVerdict(self.verdict, state.result, state.applied)
+        elif state.nudged and not self._refusal:
+            self.verdict.show("warning", _("Assessing the alignment as it is now…"), nextStep=state.problem)
+        elif state.problem:
+            advice = _("{reason} Undo that, or press Register or Assess.").format(reason=state.problem)
+            nextStep = self._refusal if state.nudged else advice
+            self.verdict.show("warning", _("No verdict for the scene as it is now"), nextStep=nextStep)
+        else:
+            self.verdict.clear()
+
+    def watchedNodes(self, state: State) -> Iterable[Any]:
+        return chosenChecks(self.panel.parameters).nodes
 
     def redraw(self) -> None:
-        """At the next refresh, even what the user has deleted."""
+        """At the next update, even what the user has deleted."""
         self._drawn = None
 
     def nodeDeleted(self, node: Any) -> None:
         if node is self._shown:
+            self._assessment.cancel()
             self._removeDisplays()
             scene.remove_result(node)
 
-    def cleanup(self) -> None:
-        self._inputWatcher.watch([])
+    def sceneClosing(self) -> None:
+        self._shown = self._drawn = None
 
-    def _onInputEdited(self, *_event: Any) -> None:
-        self._checked = None
-        self._panel.requestRefresh()
-
-    def _followMovingVolume(self) -> Any:
+    def _followMovingVolume(self) -> None:
         """Each moving volume has its own transform, so that registering one never moves another."""
-        parameters = self._panel.parameters
+        parameters = self.panel.parameters
         transform, moving = parameters.outputTransform, parameters.movingVolume
         if transform is not None and transform.GetNodeReference("moving") is not moving:
-            self._dropCompanions(transform)
+            # The last moving volume's start, mask and landmarks say nothing about the next one.
+            roles = {
+                "initialTransform": scene.START_ROLE,
+                "movingMask": "moving_mask",
+                "movingLandmarks": "moving_landmarks",
+            }
+            for name, role in roles.items():
+                if parameters.getValue(name) is transform.GetNodeReference(role):
+                    parameters.setValue(name, None)
             parameters.outputTransform = None
-        if parameters.outputTransform is None and moving is not None:
-            self._resume(scene.latest_result(moving))
-        transform = parameters.outputTransform
-        if transform is not self._shown:
-            self._removeDisplays()
-            self._shown = transform
-        return transform
+        if parameters.outputTransform is None and moving and (earlier := scene.latest_result(moving)):
+            parameters.outputTransform = earlier
+            if earlier.GetNodeReference("fixed") is parameters.fixedVolume:
+                with suppress(InputError):  # a damaged result is reported with the verdict
+                    selectResult(parameters, earlier)
 
-    def _resume(self, transform: Any) -> None:
-        """An earlier result of the same pair brings back its masks, targets and tolerance."""
-        if transform is not None:
-            self._panel.parameters.outputTransform = transform
-            if transform.GetNodeReference("fixed") is self._panel.parameters.fixedVolume:
-                self._panel.logic.select(transform)
-
-    def _dropCompanions(self, transform: Any) -> None:
-        """The last moving volume's mask and landmarks say nothing about the next one."""
-        for name, role in (("movingMask", "moving_mask"), ("movingLandmarks", "moving_landmarks")):
-            if self._panel.parameters.getValue(name) is transform.GetNodeReference(role):
-                self._panel.parameters.setValue(name, None)
-
-    def _judged(self, transform: Any) -> Registration:
-        parameters = self._panel.parameters
-        registration = scene.stored_registration(transform).parameters.tobytes()
-        state = (transform, registration, chosenInputs(parameters))
-        if self._checked != state:
-            self._withdrawn = scene.why_withdrawn(transform)
-            if not self._withdrawn and scene.inputs_of(transform) != chosenInputs(parameters):
-                self._withdrawn = _("The last registration was of other volumes or masks.")
-            self._checked = state
-        if self._withdrawn:
-            raise InputError(_("{reason} Press Register to run it again.").format(reason=self._withdrawn))
-        landmarks = (parameters.fixedLandmarks, parameters.movingLandmarks)
+    def _holdToChecks(self, state: State) -> None:
+        transform, checks = state.transform, chosenChecks(self.panel.parameters)
         earlier = transform.GetNodeReference("moving_landmarks")
-        if earlier not in (None, landmarks[1]) and earlier.GetParentTransformNode() is transform:
+        if earlier not in (None, checks.moving_landmarks) and earlier.GetParentTransformNode() is transform:
             earlier.SetAndObserveTransformNodeID(None)  # a list chosen by mistake goes back where it was
-        result = scene.judge(
-            transform, parameters.targets, landmarks, parameters.tolerance, allow_unpaired=True
-        )
-        if landmarks[1] is not None and scene.is_applied(transform) and not scene.is_hardened(transform):
-            scene.carry(transform, [landmarks[1]])
-        return result
+        scene.mark_resampled(transform, scene.judge(transform, checks, self.panel.parameters.tolerance))
+        if checks.moving_landmarks is not None and state.applied and not state.hardened:
+            scene.carry(transform, [checks.moving_landmarks])
 
-    def _draw(self, transform: Any, result: Registration) -> None:
-        parameters = self._panel.parameters
-        kind = parameters.covarianceKind
-        wanted = (transform, result.covariance[kind].tobytes(), kind, parameters.magnification)
-        if wanted != self._drawn:
-            self.magnification = scene.draw_errors(transform, result, kind, parameters.magnification)
-            self._drawn = wanted
+    def _assessAgain(self, transform: Any) -> None:
+        parameters, nodes = self.panel.parameters, scene.inputs_of(transform).nodes.values()
+        settings, checks = chosenSettings(parameters), chosenChecks(parameters)
+        places = [matrix_to_parent(transform), *map(world_matrix, nodes)]
+        places += map(node_ijk_to_ras, (parameters.fixedVolume, parameters.movingVolume))
+        if not self._assessment.isDue(([place.tobytes() for place in places], settings, checks)):
+            return
+        self._refusal = ""
+        try:
+            job = scene.AssessmentJob.again(transform, settings, checks, parameters.initialTransform)
+        except InputError as error:
+            self._refuse(str(error))
         else:
-            scene.draw_targets(transform, result, kind, self.magnification)
-        grid = transform.GetNodeReference(scene.GRID_ROLE)
-        if grid is not None:
-            grid.GetDisplayNode().SetVisibility(parameters.showGrid)
+            self._assessment.start(job.compute, job.store, self._refuse)
+
+    def _refuse(self, reason: str) -> None:
+        self._refusal = reason
 
     def _removeDisplays(self) -> None:
-        self._drawn = None
-        if self._shown is not None and self._shown.GetScene() is not None:
-            self._panel.fusion.leaveDisplays(self._shown)
-            scene.remove_displays(self._shown)
+        self._drawn, transform = None, self._shown
+        if transform is not None and transform.GetScene() is not None:
+            for role in (scene.ERROR_MAP_ROLE, scene.PICTURE_ROLE):
+                if layer := transform.GetNodeReference(role):
+                    slice_layers.replaceForeground(layer, transform.GetNodeReference("moving"))
+            scene.remove_displays(transform)

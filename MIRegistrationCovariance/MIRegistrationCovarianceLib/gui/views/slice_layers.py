@@ -7,7 +7,7 @@ import slicer
 
 from ImagePoseLib.arrays import Array
 
-_SLICE_VIEWS = ("Red", "Yellow", "Green")
+SLICE_VIEWS = ("Red", "Yellow", "Green")
 
 
 def foreground() -> Any:
@@ -44,7 +44,8 @@ def arrangeViews(fixed: Any, moving: Any, bounds: Array) -> None:
     axial = manager.sliceWidget("Red").mrmlSliceNode()
     axial.SetSliceVisible(True)
     axial.SetSliceEdgeVisibility3D(False)
-    view = manager.threeDWidget(0).threeDView()
+    # By its node, since the first 3D widget may be another module's hidden one.
+    view = manager.viewWidget(slicer.mrmlScene.GetSingletonNode("1", "vtkMRMLViewNode")).threeDView()
     viewNode = view.mrmlViewNode()
     viewNode.SetBoxVisible(False)
     viewNode.SetAxisLabelsVisible(False)
@@ -68,4 +69,4 @@ def _setLayers(logic: Any, background: Any, foreground: Any) -> None:
 
 
 def _sliceLogics() -> list[Any]:
-    return list(filter(None, map(slicer.app.applicationLogic().GetSliceLogicByLayoutName, _SLICE_VIEWS)))
+    return list(filter(None, map(slicer.app.applicationLogic().GetSliceLogicByLayoutName, SLICE_VIEWS)))

@@ -41,14 +41,26 @@ def round_magnification(wanted: float) -> float:
     return decade * max(digit for digit in (1, 2, 5) if digit * decade <= min(wanted, 1e4))
 
 
-def fitting_magnification(result: Registration, covariances: Array) -> float:
-    """As large as leaves neighbours on the grid apart."""
-    longest = RADIUS_95 * math.sqrt(np.linalg.eigvalsh(covariances).max())
+def fitting_magnification(result: Registration, kind: str) -> float:
+    """As large as leaves most neighbours on the grid apart."""
+    longest = float(np.quantile(result.error_95(result.overlap_points, kind), 0.75, method="lower"))
     return round_magnification(0.4 * grid_step(result) / max(longest, 1e-9))
 
 
-def ellipsoid_mesh(centres: Array, covariances: Array, magnification: float) -> vtk.vtkPolyData:
-    """One mesh of them all, with each one's RMS error, unmagnified, as its points' value."""
+def error_ellipsoids(result: Registration, points: Array, kind: str, magnification: float) -> vtk.vtkPolyData:
+    """One at each point where the error is determined."""
+    points = points[np.isfinite(result.error_95(points, kind))]
+    if not len(points):
+        return vtk.vtkPolyData()
+    return ellipsoid_mesh(
+        points, result.local_covariance(points, kind), magnification, result.expected_error(points, kind)
+    )
+
+
+def ellipsoid_mesh(
+    centres: Array, covariances: Array, magnification: float, values: Array
+) -> vtk.vtkPolyData:
+    """One mesh of them all, coloured by one value for each."""
     source = vtk.vtkSphereSource()
     source.SetRadius(1)
     source.SetThetaResolution(_FACETS)
@@ -71,7 +83,7 @@ def ellipsoid_mesh(centres: Array, covariances: Array, magnification: float) -> 
     mesh.SetPoints(points)
     mesh.SetPolys(cells)
     mesh.GetPointData().SetNormals(numpy_to_vtk(normals.reshape(-1, 3).astype(np.float32), deep=True))
-    errors = numpy_to_vtk(np.sqrt(variances.sum(axis=1)).repeat(len(sphere)), deep=True)
+    errors = numpy_to_vtk(values.repeat(len(sphere)), deep=True)
     errors.SetName(ERROR_ARRAY)
     mesh.GetPointData().SetScalars(errors)
     return mesh

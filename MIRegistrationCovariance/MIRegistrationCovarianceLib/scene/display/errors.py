@@ -3,19 +3,14 @@
 import numpy as np
 
 from ImagePoseLib.scene.colours import ERROR_COLOURS_ROLE, colour_legend, error_colours
-from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
+from ImagePoseLib.scene.nodes import Node, owned_node, referenced_nodes, remove_owned
 from ImagePoseLib.scene.volumes import update_volume_node
+from MIRegistrationCovarianceLib.files.results import is_settled
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene.display import ellipsoids, tables
-from MIRegistrationCovarianceLib.scene.display.error_map import (
-    ERROR_MAP_ROLE,
-    error_volume,
-    expected_error,
-    shown_covariance,
-)
+from MIRegistrationCovarianceLib.scene.display.error_map import ERROR_MAP_ROLE, error_volume
 from MIRegistrationCovarianceLib.scene.display.least_certain_motion import remove_motion
 from MIRegistrationCovarianceLib.scene.display.study_charts import STUDY_ROLES
-from MIRegistrationCovarianceLib.scene.display.tint import remove_tint
 
 GRID_ROLE, TARGETS_ROLE = "gridEllipsoids", "targetEllipsoids"
 _LEGEND_TITLES = {"total": "Expected\nerror (mm)", "noise": "Scatter\n(mm)", "bound": "Bound\n(mm)"}
@@ -23,21 +18,26 @@ _TARGET_COLOUR, _GREY = (1.0, 0.35, 0.9), (0.7, 0.7, 0.7)
 
 
 def draw_errors(
-    transform: Node, result: Registration, kind: str = "total", magnification: float = 0.0
+    transform: Node,
+    result: Registration,
+    kind: str = "total",
+    magnification: float = 0.0,
+    *,
+    with_grid: bool = False,
 ) -> float:
     """Draw the ellipsoids, the map and the tables. Returns the magnification, which 0 chooses.
 
     If the scans do not settle the pose, the ellipsoids are grey and nothing gives an error in millimetres.
     """
     points = ellipsoids.grid_points(result)
-    covariances = shown_covariance(result, points, kind)
-    magnification = magnification or ellipsoids.fitting_magnification(result, covariances)
-    errors = expected_error(result, np.vstack([points, result.overlap_points]), kind)
-    high = max(1.05 * errors.max(), 1e-6)
-    scale = (min(errors.min(), high / 2), high)  # an error that hardly varies must not run from blue to red
+    magnification = magnification or ellipsoids.fitting_magnification(result, kind)
+    errors = result.expected_error(np.vstack([points, result.overlap_points]), kind)
+    errors = errors[np.isfinite(errors)]
+    high = max(1.05 * errors.max(initial=0), 1e-6)
+    scale = (errors.min(initial=high / 2), high)  # an error that hardly varies must not run from blue to red
 
     grid = _model(transform, GRID_ROLE, "95% ellipsoids", magnification)
-    grid.SetAndObservePolyData(ellipsoids.ellipsoid_mesh(points, covariances, magnification))
+    grid.SetAndObservePolyData(ellipsoids.error_ellipsoids(result, points, kind, magnification))
     display = grid.GetDisplayNode()
     modifying = display.StartModify()
     display.SetColor(_GREY)
@@ -45,13 +45,12 @@ def draw_errors(
     display.SetActiveScalarName(ellipsoids.ERROR_ARRAY)
     display.SetScalarRangeFlag(display.UseManualScalarRange)
     display.SetScalarRange(*scale)
-    display.SetScalarVisibility(result.findings.reliable)
+    display.SetScalarVisibility(is_settled(result))
     display.EndModify(modifying)
-    legend = _legend(grid, kind, high)
-    legend.SetVisibility2D(False)
-    legend.SetVisibility(result.findings.reliable)
+    _legend(grid, kind, high).SetVisibility2D(False)
+    show_grid(transform, with_grid)
 
-    if result.findings.reliable:
+    if is_settled(result):
         _draw_map(transform, result, kind, scale)
     else:
         remove_owned(transform, ERROR_MAP_ROLE)
@@ -66,23 +65,32 @@ def draw_targets(transform: Node, result: Registration, kind: str, magnification
     if result.chosen_targets is None:
         remove_owned(transform, TARGETS_ROLE)
         return
-    covariances = shown_covariance(result, result.chosen_targets, kind)
     model = _model(transform, TARGETS_ROLE, "95% ellipsoids at targets", magnification)
-    model.SetAndObservePolyData(ellipsoids.ellipsoid_mesh(result.chosen_targets, covariances, magnification))
+    model.SetAndObservePolyData(
+        ellipsoids.error_ellipsoids(result, result.chosen_targets, kind, magnification)
+    )
     model.GetDisplayNode().SetColor(_TARGET_COLOUR)
+
+
+def show_grid(transform: Node, shown: bool) -> None:
+    if grid := transform.GetNodeReference(GRID_ROLE):
+        surface, *legends = referenced_nodes(grid, "display")
+        surface.SetVisibility(shown)
+        for legend in legends:
+            legend.SetVisibility(shown and surface.GetScalarVisibility())
 
 
 def remove_displays(transform: Node) -> None:
     _remove_extras(transform)
-    remove_tint(transform)
     remove_owned(transform, GRID_ROLE, TARGETS_ROLE, ERROR_MAP_ROLE, ERROR_COLOURS_ROLE, *tables.TABLE_ROLES)
 
 
 def redraw_if_drawn(transform: Node, result: Registration) -> None:
     """After a new registration, so that nothing goes on showing the old one."""
     _remove_extras(transform)
-    if transform.GetNodeReference(GRID_ROLE) or transform.GetNodeReference(ERROR_MAP_ROLE):
-        draw_errors(transform, result)
+    grid = transform.GetNodeReference(GRID_ROLE)
+    if grid or transform.GetNodeReference(ERROR_MAP_ROLE):
+        draw_errors(transform, result, with_grid=bool(grid and grid.GetDisplayNode().GetVisibility()))
 
 
 def _remove_extras(transform: Node) -> None:
@@ -97,7 +105,7 @@ def _draw_map(transform: Node, result: Registration, kind: str, scale: tuple[flo
     display.SetAndObserveColorNodeID(error_colours(transform).GetID())
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(*scale)
-    display.SetThreshold(0, scale[1])  # past the legend's end a colour would understate the error
+    display.SetThreshold(0, scale[1])  # below is not determined; above, a colour would understate the error
     display.SetApplyThreshold(True)
     _legend(node, kind, scale[1]).SetVisibility3D(False)
 

@@ -20,7 +20,7 @@ from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene.display.ellipsoids import grid_step, round_magnification
 from MIRegistrationCovarianceLib.scene.results import is_hardened
 
-_ROLES = _BROWSER, _PICTURE, _BOX, _PROXY, _SEQUENCE = (
+_ROLES = _BROWSER, PICTURE_ROLE, _BOX, _PROXY, _SEQUENCE = (
     "motionBrowser",
     "motionPicture",
     "motionBox",
@@ -41,7 +41,7 @@ class Motion:
         """The sequence and its browser stay, for the user's own nodes to follow."""
         self.browser.SetPlaybackActive(False)
         self.browser.SetSelectedItemNumber(0)
-        remove_owned(self.transform, _PICTURE, _BOX)
+        remove_owned(self.transform, PICTURE_ROLE, _BOX)
 
 
 def draw_motion(transform: Node, result: Registration) -> Motion:
@@ -83,7 +83,9 @@ def _picture(transform: Node, result: Registration) -> Node:
     to_unregistered = world_matrix(moving, without=transform)
     if is_hardened(transform):
         to_unregistered = np.linalg.solve(result.moving_to_fixed, to_unregistered)
-    picture = owned_node(transform, _PICTURE, "vtkMRMLScalarVolumeNode", "Exaggerated motion", hidden=True)
+    picture = owned_node(
+        transform, PICTURE_ROLE, "vtkMRMLScalarVolumeNode", "Exaggerated motion", hidden=True
+    )
     picture.CopyOrientation(moving)
     picture.ApplyTransformMatrix(vtkMatrixFromArray(to_unregistered))
     copy_look(moving, picture)

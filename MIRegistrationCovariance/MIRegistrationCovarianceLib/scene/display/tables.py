@@ -1,13 +1,15 @@
 """A result's figures as table nodes, which Slicer can save as CSV."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.scene.markups import labels_from_node
 from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
 from ImagePoseLib.scene.tables import fill_table
+from MIRegistrationCovarianceLib.files.results import is_settled, largest_shift
 from MIRegistrationCovarianceLib.result import Registration
-from MIRegistrationCovarianceLib.scene.display.error_map import expected_error
 
 TABLE_ROLES = _PARAMETERS, _CORRELATIONS, _TARGETS, _LANDMARKS = (
     "parameterTable",
@@ -17,14 +19,42 @@ TABLE_ROLES = _PARAMETERS, _CORRELATIONS, _TARGETS, _LANDMARKS = (
 )
 
 
+class ErrorRow(NamedTuple):
+    """Lengths are mm. The shift is NaN where it was not measured."""
+
+    name: str
+    position: Array
+    shift: float
+    expected: float
+    error_95: float
+
+
 def correlations(result: Registration, kind: str = "total") -> Array:
-    deviations = result.deviations(kind).clip(1e-150)
+    deviations = np.sqrt(result.covariance[kind].diagonal()).clip(1e-150)
     return result.covariance[kind] / np.outer(deviations, deviations)
 
 
-def point_labels(transform: Node, role: str, count: int) -> list[str]:
-    """Of the result's "targets" or "fixed_landmarks"; numbers if the list has changed since."""
-    node = transform.GetNodeReference(role)
+def error_rows(result: Registration) -> list[ErrorRow]:
+    """One for each target, then one for the worst of each structure. None if the pose is not settled."""
+    if not is_settled(result):
+        return []
+    rows = []
+    if (points := result.chosen_targets) is not None:
+        names = result.target_names or [""] * len(points)
+        shifts = np.linalg.norm(result.local_shift(points), axis=1)
+        figures = zip(
+            names, points, shifts, result.expected_error(points), result.error_95(points), strict=True
+        )
+        rows = [ErrorRow(name or str(number), *rest) for number, (name, *rest) in enumerate(figures, 1)]
+    for name, points in result.structures.items():
+        errors = result.expected_error(points).max(), result.error_95(points).max()
+        rows.append(ErrorRow(name, points.mean(axis=0), largest_shift(result, points), *errors))
+    return rows
+
+
+def landmark_labels(transform: Node, result: Registration) -> list[str]:
+    """Numbers, if the list has lost points since the result was judged."""
+    node, count = transform.GetNodeReference("fixed_landmarks"), len(result.landmark_errors)
     labels = labels_from_node(node)[:count] if node else []
     return labels if len(labels) == count else [str(number + 1) for number in range(count)]
 
@@ -43,21 +73,21 @@ def fill_parameter_tables(transform: Node, result: Registration, kind: str) -> N
 
 
 def fill_point_tables(transform: Node, result: Registration) -> None:
-    targets = result.chosen_targets
-    if targets is None or not result.findings.reliable:
+    if not (rows := error_rows(result)):
         remove_owned(transform, _TARGETS)
     else:
-        columns = {
-            "Target": point_labels(transform, "targets", len(targets)),
-            "Expected error (mm)": expected_error(result, targets),
-            "95% error (mm)": result.error_95(targets),
+        columns: dict[str, object] = {
+            "Target": [row.name for row in rows],
+            "Expected error (mm)": [row.expected for row in rows],
+            "95% error (mm)": [row.error_95 for row in rows],
+            "Local shift (mm)": [row.shift for row in rows],
         }
         fill_table(_table(transform, _TARGETS, "Errors at targets"), columns)
     if result.landmarks is None:
         remove_owned(transform, _LANDMARKS)
     else:
         columns = {
-            "Landmark": point_labels(transform, "fixed_landmarks", len(result.landmark_errors)),
+            "Landmark": landmark_labels(transform, result),
             "Measured error (mm)": result.landmark_errors,
             "Predicted 95% error (mm)": result.predicted_landmark_errors,
         }
