@@ -35,6 +35,13 @@ class Candidate:
         return self.detail > thresholds.AMPLE_DETAIL or self.agreement > thresholds.CLOSE_AGREEMENT
 
     @property
+    def is_convincing(self) -> bool:
+        """Whether it needs no test against chance. A far optimum is the best of many, and needs more."""
+        least = thresholds.AMPLE_DETAIL if self.near_start else thresholds.AMPLE_DETAIL_FAR
+        is_alike = self.detail > least or self.agreement > thresholds.CLOSE_AGREEMENT
+        return is_alike and self.overlap > thresholds.SETTLING_OVERLAP
+
+    @property
     def match(self) -> float:
         """How well the images fit where they overlap."""
         return self.fit.information * (
