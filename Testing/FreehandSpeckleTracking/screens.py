@@ -34,13 +34,13 @@ def fan_mask(fan, shape=SHAPE, spacing=(0.2, 0.2)):
     return fan.contains(cols * spacing[0], rows * spacing[1])
 
 
-def write(frames, xy, text):
-    """Draw text, or `text(index)`, in white on every frame; return where ink ever fell."""
+def write(frames, xy, text, level=255, size=12):
+    """Draw text, or `text(index)`, on every frame; return where ink ever fell."""
     inked = np.zeros(frames.shape[1:], bool)
     for index, frame in enumerate(frames):
         ink = Image.new("1", frame.shape[::-1])
-        ImageDraw.Draw(ink).text(xy, text(index) if callable(text) else text, fill=1, font_size=12)
-        frame[np.array(ink)] = 255
+        ImageDraw.Draw(ink).text(xy, text(index) if callable(text) else text, fill=1, font_size=size)
+        frame[np.array(ink)] = level
         inked |= np.array(ink)
     return inked
 

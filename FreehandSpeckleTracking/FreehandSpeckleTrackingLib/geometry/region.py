@@ -38,6 +38,14 @@ Box = tuple[int, int, int, int]
 
 _ARC_POINTS = 33
 
+# How far two sweeps of one geometry may differ. Set by trial on parts of the real recordings.
+_PIXEL_SIZE_TOLERANCE = 0.01
+_APEX_TOLERANCE = 0.05  # of the fan's outer radius
+_ANGLE_TOLERANCE = np.radians(3)
+_SIDE_TOLERANCE = 3, 0.03  # pixels, or this share of the width if that is more
+_LEAST_OVERLAP = 0.5  # of the smaller region
+_SPARSE, _WITHIN = 0.8, 0.95  # an unlit fan's echoes fill less of their box, and this share lies in the fan
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -45,6 +53,7 @@ class Region:
 
     `echoes` marks the frame pixels that are free of captions and borders; None means the whole box or fan.
     `cropped` says that the user limited the box, so its edges need not be the image's.
+    `support` marks the frame pixels in which echoes were seen; it is not stored.
     """
 
     frame_shape: tuple[int, int]
@@ -53,6 +62,7 @@ class Region:
     fan: Fan | None = None
     echoes: Array | None = None
     cropped: bool = False
+    support: Array | None = None
 
     @property
     def crop(self) -> tuple[slice, slice]:
@@ -67,7 +77,7 @@ class Region:
 
     @property
     def drawn_on(self) -> Array:
-        """The frame pixels whose echoes are hidden by graphics."""
+        """The frame pixels whose echoes are hidden by annotations."""
         return self._whole & ~self.mask
 
     @cached_property
@@ -142,25 +152,34 @@ class Region:
         if other.frame_shape != self.frame_shape:
             sizes = (f"{cols} x {rows}" for rows, cols in (other.frame_shape, self.frame_shape))
             return "its frames are {} pixels, not {}".format(*sizes)
-        if not np.allclose(other.spacing, self.spacing, rtol=0.01):
+        if not np.allclose(other.spacing, self.spacing, rtol=_PIXEL_SIZE_TOLERANCE):
             sizes = (f"{x:.4g} x {y:.4g}" for x, y in (other.spacing, self.spacing))
             return "its pixels are {} mm, not {}, so the depth or zoom differs".format(*sizes)
         if (self.fan is None) != (other.fan is None):
+            if self._may_be_unlit(other) or other._may_be_unlit(self):
+                return None
             shapes = ("rectangle", "fan") if other.fan is None else ("fan", "rectangle")
             return "its image is a {}, not a {}".format(*shapes)
         if self.fan is not None and other.fan is not None:
-            if math.dist(self.fan.apex, other.fan.apex) > 0.05 * self.fan.radii[1]:
+            if math.dist(self.fan.apex, other.fan.apex) > _APEX_TOLERANCE * self.fan.radii[1]:
                 return "its fan has another apex, so the probe or the zoom differs"
-            if np.abs(np.subtract(self.fan.angles, other.fan.angles)).min() > np.radians(3):
+            if np.abs(np.subtract(self.fan.angles, other.fan.angles)).min() > _ANGLE_TOLERANCE:
                 return "its fan has another angle"
         elif not (self.cropped or other.cropped):
             # Poor contact can hide one side, but hardly both.
             moves = np.abs(np.subtract(self.box, other.box)[::2])
-            if moves.min() > max(3, 0.03 * self.shape[1]):
+            if moves.min() > max(_SIDE_TOLERANCE[0], _SIDE_TOLERANCE[1] * self.shape[1]):
                 return "its image has another width or place on the screen, so the probe or the depth differs"
-        if (self.mask & other.mask).sum() < 0.5 * min(self.mask.sum(), other.mask.sum()):
+        if (self.mask & other.mask).sum() < _LEAST_OVERLAP * min(self.mask.sum(), other.mask.sum()):
             return "its image lies in another part of the frame"
         return None
+
+    def _may_be_unlit(self, fan: "Region") -> bool:
+        """Whether this is a box only because its few echoes, which all lie in `fan`, show no outline."""
+        if self.fan is not None or self.support is None:
+            return False
+        is_sparse = self.support[self.crop].mean() < _SPARSE
+        return bool(is_sparse and fan._whole[self.support].mean() > _WITHIN)
 
     def to_dict(self) -> dict[str, Any]:
         fan = None if self.fan is None else asdict(self.fan)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.region_detection.echo_mask import window_count
+from FreehandSpeckleTrackingLib.region_detection import thresholds
+from FreehandSpeckleTrackingLib.region_detection.neighbourhoods import near
 from ImagePoseLib.arrays import Array
 
 _STRIDE = 4  # pixels between those that are tested first
-_COLOURFUL = 0.15  # of white
 
 
 class ColourFinder:
@@ -19,7 +19,7 @@ class ColourFinder:
         white = 255 if frames.dtype == np.uint8 else pixels.max(initial=0)
         lit = pixels[pixels[:, 1] > 0.1 * white]
         self._tint = np.median(lit / lit[:, 1:2], axis=0) if len(lit) else np.ones(3, np.float32)
-        self._threshold = _COLOURFUL * white
+        self._threshold = thresholds.COLOURFUL * white
 
     def mask(self, frame: Array) -> Array | None:
         """The overlay and its blurred rim, or None if the frame has none."""
@@ -29,7 +29,7 @@ class ColourFinder:
         rows, cols = (np.flatnonzero(coarse.any(axis=axis)) * _STRIDE for axis in (1, 0))
         around = tuple(slice(max(0, at[0] - 3 * _STRIDE), at[-1] + 3 * _STRIDE) for at in (rows, cols))
         mask = np.zeros(frame.shape[:2], bool)
-        mask[around] = window_count(self._is_coloured(frame[around]), 2) > 0
+        mask[around] = near(self._is_coloured(frame[around]), 2)
         return mask
 
     def _is_coloured(self, pixels: Array) -> Array:

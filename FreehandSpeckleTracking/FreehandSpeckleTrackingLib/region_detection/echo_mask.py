@@ -1,60 +1,67 @@
-"""Which pixels show echoes: they take many values during a sweep, where graphics take one or two."""
+"""Which pixels show echoes: they take many values during a sweep, or have a fine texture if they stay put."""
 
 import numpy as np
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.region_detection.pixel_statistics import History
+from FreehandSpeckleTrackingLib.region_detection import thresholds
+from FreehandSpeckleTrackingLib.region_detection.neighbourhoods import either_side, fills, near
+from FreehandSpeckleTrackingLib.region_detection.pixel_statistics import PixelStatistics
 from ImagePoseLib.arrays import Array
 
-_SMALLEST_IMAGE = 0.04  # of the frame's area
-_RINGING = 8  # grey levels that a codec spills past an edge
 
-
-def echo_support(history: History) -> Array:
+def echo_support(seen: PixelStatistics) -> Array:
     """The pixels seen to hold echoes. Anechoic parts are missing; all is True if no image stands out."""
-    offset = np.abs(history.mean - history.background)
-    if len(history.frames) == 1:
+    offset, noise = np.abs(seen.mean - seen.background), _border_noise(seen)
+    if len(seen.frames) == 1:
         lit = offset > 1 if _has_border(offset <= 1) else np.ones(offset.shape, bool)
     else:
-        lit = (history.span > _border_noise(history)) & ((offset > 1) | (history.span > _RINGING))
-    lit &= (offset > _RINGING) | (window_count(offset > 8 * _RINGING, 7) == 0)
-    if len(history.frames) >= 5:
-        lit &= ((history.frames > history.low) & (history.frames < history.high)).any(axis=0)
-    support = _main_image(window_count(lit, 2) > 12)
-    is_scan = support.mean() >= _SMALLEST_IMAGE and _is_speckled(history.frames, support)
+        lit = (seen.span > noise) & ((offset > 1) | (seen.span > thresholds.RINGING))
+        if len(seen.frames) >= thresholds.ENOUGH_FRAMES:  # ink that is switched on and off has two values
+            lit &= ((seen.frames > seen.low) & (seen.frames < seen.high)).any(axis=0)
+    is_clear = (offset > thresholds.RINGING) | ~near(offset > 8 * thresholds.RINGING, 7)
+    support = _main_image(fills(lit & is_clear, 2, 0.5))
+    still = is_clear & ~support & (offset > max(noise, 1))
+    if (still := still & near(fills(still, 3, 0.9), 3)).any():  # marks and lines are too thin
+        support = _grown(support, fills(still & _is_textured(seen.high), 2, 0.5))
+    is_scan = support.mean() >= thresholds.SMALLEST_IMAGE and _is_speckled(seen.frames, support)
     return support if is_scan else np.ones_like(support)
 
 
-def window_count(mask: Array, radius: int) -> Array:
-    """True pixels in the square around each pixel, for radii up to 7. Far faster than a general filter."""
-    counts = np.pad(mask.astype(np.uint8), radius, mode="edge")
-    for _ in range(2):
-        length = len(counts) - 2 * radius
-        total = counts[:length].copy(order="K")
-        for shift in range(1, 2 * radius + 1):
-            total += counts[shift : shift + length]
-        counts = total.T
-    return counts
+def _grown(support: Array, still: Array) -> Array:
+    """With the `still` echoes that touch it. Those that do not may be a menu or a thumbnail."""
+    labels, count = ndimage.label(near(still, 1) | support)
+    return (np.bincount(labels[support], minlength=count + 1) > 0)[labels] & (
+        support | still | fills(support | still, 1, 0.6)
+    )
+
+
+def _is_textured(image: Array) -> Array:
+    """Echoes change gently from pixel to pixel both ways. Panels and grey bars do not, and ink jumps."""
+    gentle = np.ones(image.shape, bool)
+    for view, marks in ((image, gentle), (image.T, gentle.T)):
+        left, right = either_side(view, 1)
+        change = np.maximum(left, right) - np.minimum(left, right)
+        marks &= (change > 0) & (change < 2 * thresholds.INK_CONTRAST)
+    return near(fills(gentle, 7, thresholds.TEXTURED_SHARE), 7)
 
 
 def _is_speckled(frames: Array, support: Array) -> bool:
     """Echoes rise and fall many times along a beam; a drawn shape on a plain ground does not."""
     beams, inside = frames[:, :, ::8], support[2:-2, ::8]
     peaks = (beams[:, 2:-2] > beams[:, :-4]) & (beams[:, 2:-2] > beams[:, 4:]) & inside
-    return bool(peaks.sum() > 3 * len(frames) * inside.any(axis=0).sum())
+    return bool(peaks.sum() > thresholds.FEWEST_PEAKS * len(frames) * inside.any(axis=0).sum())
 
 
 def _has_border(blank: Array) -> bool:
-    return bool(np.concatenate([blank[0], blank[-1], blank[:, 0], blank[:, -1]]).mean() > 0.2)
+    return bool(np.r_[blank[0], blank[-1], blank[:, 0], blank[:, -1]].mean() > thresholds.BORDER_SHARE)
 
 
-def _border_noise(history: History) -> float:
+def _border_noise(seen: PixelStatistics) -> float:
     """The flicker that a frame grabber adds to the border, measured beside the upper half of the image."""
-    span = history.span
-    upper = span[: len(span) // 2]
+    upper = seen.span[: len(seen.span) // 2]
     floor = max(np.median(upper[:, :4]), np.median(upper[:, -4:]))
-    is_border = floor < 0.2 * np.percentile(span[::4, ::4], 90) and history.background < 32
-    return float(1.5 * floor) if is_border else 0.0
+    is_quiet = floor < thresholds.BORDER_FLICKER * np.percentile(seen.span[::4, ::4], 90)
+    return float(1.5 * floor) if is_quiet and seen.background < thresholds.BRIGHTEST_BORDER else 0.0
 
 
 def _main_image(lit: Array) -> Array:
@@ -66,6 +73,6 @@ def _main_image(lit: Array) -> Array:
     lefts, rights = np.array([(cols.start, cols.stop) for _, cols in ndimage.find_objects(labels)]).T
     main = areas.argmax()
     shared = np.minimum(rights, rights[main]) - np.maximum(lefts, lefts[main])
-    stacked = shared > 0.5 * (rights - lefts)
-    kept = stacked & ((areas > 0.03 * areas[main]) | (shared > 0.5 * shared[main]))
+    stacked = shared > (rights - lefts) / 2
+    kept = stacked & ((areas > thresholds.SMALLEST_PATCH * areas[main]) | (shared > shared[main] / 2))
     return np.r_[False, kept][labels]

@@ -1,4 +1,4 @@
-"""What each pixel does over a few frames spread through a sweep."""
+"""What each pixel does over a few distinct frames spread through a sweep."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,32 +6,55 @@ from functools import cached_property
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.region_detection import thresholds
 from ImagePoseLib.arrays import Array
 
-_SAMPLES = 20
+Grey = Callable[[int], Array]  # gives a frame by its index
+
+_SPARSE_SIDE = 40  # pixels of each frame that are read, each way
 
 
 @dataclass(frozen=True, eq=False)
-class History:
-    """`frames` (m, rows, cols) are the sweep's frames `indices` on a scale of 0 to 255, without repeats."""
+class SparseFrames:
+    """A coarse lattice of the `pixels` of each frame that does not repeat the last, and their `indices`."""
+
+    pixels: Array
+    indices: Array
+
+    @classmethod
+    def read(cls, grey: Grey, count: int, crop: tuple[slice, slice]) -> "SparseFrames":
+        down, across = (max(side // _SPARSE_SIDE, 1) for side in grey(0)[crop].shape)
+        pixels = np.array([grey(index)[crop][::down, ::across] for index in range(count)])
+        # A repeated frame may still differ in its clock.
+        changed = (pixels[1:] != pixels[:-1]).mean(axis=(1, 2))
+        least = max(thresholds.REPEAT_SHARE, thresholds.REPEAT_OF_MOST * changed.max(initial=0))
+        fresh = np.r_[True, changed > least]
+        return cls(pixels[fresh], np.flatnonzero(fresh))
+
+
+@dataclass(frozen=True, eq=False)
+class PixelStatistics:
+    """`frames` (m, rows, cols) are the sweep's frames `indices`, which `to_bytes` has scaled to 0 to 255."""
 
     frames: Array
     indices: Array
     to_bytes: Callable[[Array], Array]
 
     @classmethod
-    def sample(cls, grey: Callable[[int], Array], count: int) -> "History":
-        indices = np.unique(np.linspace(0, count - 1, _SAMPLES).round().astype(int))
+    def sample(cls, grey: Grey, distinct: Array) -> "PixelStatistics":
+        places = np.linspace(0, len(distinct) - 1, thresholds.STUDIED_FRAMES).round().astype(int)
+        indices = np.unique(distinct[places])
         frames = np.stack([grey(index) for index in indices])
         to_bytes = _byte_scale(frames)
-        frames = to_bytes(frames)
-        # A repeated frame may still differ in its clock.
-        changed = (frames[1:, ::3, ::3] != frames[:-1, ::3, ::3]).mean(axis=(1, 2))
-        fresh = np.r_[True, changed > max(0.005, 0.1 * changed.max(initial=0))]
-        return cls(frames[fresh], indices[fresh], to_bytes)
+        return cls(to_bytes(frames), indices, to_bytes)
 
-    def cropped(self, crop: tuple[slice, slice]) -> "History":
-        return History(self.frames[:, crop[0], crop[1]], self.indices, self.to_bytes)
+    def cropped(self, crop: tuple[slice, slice]) -> "PixelStatistics":
+        frames = self.frames[:, crop[0], crop[1]]
+        return (
+            self
+            if frames.shape == self.frames.shape
+            else PixelStatistics(frames, self.indices, self.to_bytes)
+        )
 
     @cached_property
     def low(self) -> Array:

@@ -223,3 +223,35 @@ def test_the_sector_of_a_cardiac_cine_is_found_among_its_menus():
     region = read_sweep(example_cine(), spacing=1.02).region
     assert np.allclose(np.degrees(region.fan.angles), (-42, 42), atol=2)
     assert not region.mask[210:].any() and not region.mask[:, 302:].any()
+
+
+@pytest.mark.parametrize("fan", [CURVED, a_fan((160, -40), (70, 270), 35)])
+def test_a_fan_with_dark_sides_is_found_from_its_face(fan):
+    rows, cols = np.indices(SHAPE)
+    radius, angle = fan.to_polar(cols * 0.2, rows * 0.2)
+    lit = (radius < fan.radii[0] + 3) | (np.abs(angle) < (0.6 + 0.1 * np.sin(radius)) * fan.angles[1])
+    found = region_of(SPECKLE * (fan_mask(fan) & lit)).fan
+    assert np.allclose(found.apex, fan.apex, atol=1)
+    assert np.allclose(found.angles, fan.angles, atol=np.radians(2))
+
+
+def test_echoes_too_few_to_show_a_shape_suit_the_fan_that_holds_them():
+    rows, cols = np.indices(SHAPE)
+    blob = region_of(SPECKLE * (np.hypot(cols - 160, rows - 130) + 9 * np.sin(rows / 7) < 60))
+    assert blob.fan is None
+    assert region_of(SPECKLE * fan_mask(CURVED)).mismatch(blob) is None
+
+
+def test_every_part_of_the_dark_real_phantom_gives_one_fan_even_from_its_first_frame(real_data):
+    sweep = read_sweep(real_data / "ultrasound" / "kidney" / "frames.nrrd", spacing=0.3188)
+    halved = Sweep(sweep.frames[:49, ::2, ::2], 2 * 0.3188)
+    for part in (halved, *(sweep.part(start, start + count) for start in (0, 100, 245) for count in (1, 49))):
+        assert np.allclose(part.region.fan.apex, sweep.region.fan.apex, atol=1.5)
+        assert np.allclose(np.degrees(part.region.fan.angles), (-30, 30), atol=1.5)
+
+
+@pytest.mark.parametrize("stride", [1, 6])
+def test_bone_shadow_in_the_real_knee_is_part_of_the_image(real_data, stride):
+    knee = read_sweep(real_data / "ultrasound" / "knee" / "pictures", spacing=0.042, start=396, stop=406)
+    for count in (1, 10):
+        assert region_of(knee.frames[:count, ::stride, ::stride], 0.042 * stride).mask.mean() > 0.99
