@@ -1,10 +1,10 @@
 """The DICOM series that a volume node came from.
 
 Slicer's DICOM module lists a node's instance UIDs, slice by slice, and keeps the files in its database.
-A series opened here gets the same list. Its headers stay in memory, so that no saved scene gains a name,
-an ID or a path.
+The headers of a series opened here stay in memory, so that no saved scene gains a name, an ID or a path.
 """
 
+import hashlib
 import hmac
 import json
 import secrets
@@ -23,10 +23,10 @@ from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class
 from ImagePoseLib.scene.volumes import MODALITY, node_array, update_volume_node
 
 _INSTANCES = "DICOM.instanceUIDs"
-_GEOMETRY, _PATIENT = "ImagePose.DicomGeometry", "ImagePose.Patient"
+_SERIES, _GEOMETRY, _PATIENT = "ImagePose.DicomSeries", "ImagePose.DicomGeometry", "ImagePose.Patient"
 _SESSION, _SESSION_KEY = secrets.token_hex(4), secrets.token_bytes(16)
 
-_opened: dict[str, Sequence[Any]] = {}  # headers, by the list of their instance UIDs
+_opened: dict[str, Sequence[Any]] = {}  # headers, by a digest of their instance UIDs
 
 
 def open_series(scene: Any, path: PathLike, index: int | None = None) -> Node:
@@ -39,13 +39,14 @@ def open_series(scene: Any, path: PathLike, index: int | None = None) -> Node:
 
     headers, volume = read_headers(path, index), read_volume(path, index=index)
     instances = " ".join(str(header.get("SOPInstanceUID") or secrets.token_hex(8)) for header in headers)
+    series = hashlib.sha256(instances.encode()).hexdigest()[:32]
     volumes = nodes_of_class(scene, "vtkMRMLScalarVolumeNode")
-    node = next((each for each in volumes if each.GetAttribute(_INSTANCES) == instances), None)
+    node = next((each for each in volumes if each.GetAttribute(_SERIES) == series), None)
     if node is None or not np.array_equal(node_array(node), volume.array):
         node = add_node(scene, "vtkMRMLScalarVolumeNode", volume.modality or "DICOM series")
         update_volume_node(node, volume)
-        node.SetAttribute(_INSTANCES, instances)
-    _opened[instances] = headers
+        node.SetAttribute(_SERIES, series)
+    _opened[series] = headers
     geometry = {"shape": volume.array.shape, "ijk_to_ras": volume.ijk_to_ras.tolist()}
     node.SetAttribute(_GEOMETRY, json.dumps(geometry))
     if volume.patient_id:  # the key is never saved, so the digest can only be compared, and not traced
@@ -55,7 +56,7 @@ def open_series(scene: Any, path: PathLike, index: int | None = None) -> Node:
 
 
 def is_from_dicom(node: Node) -> bool:
-    return bool(node.GetAttribute(_INSTANCES))
+    return bool(node.GetAttribute(_SERIES) or node.GetAttribute(_INSTANCES))
 
 
 def series_headers(node: Node) -> Sequence[Any]:
@@ -100,9 +101,9 @@ def dicom_ijk_to_ras(node: Node) -> Array:
 
 
 def _headers(node: Node, count: int | None) -> Sequence[Any]:
-    instances = node.GetAttribute(_INSTANCES) or ""
-    if instances in _opened:
-        return _opened[instances]
+    if series := node.GetAttribute(_SERIES):
+        return _opened.get(series, [])
+    instances = node.GetAttribute(_INSTANCES)
     database = getattr(slicer, "dicomDatabase", None)
     if not (instances and database):
         return []
@@ -122,7 +123,7 @@ def _patient_id(node: Node) -> str:
 
 def _in_hierarchy(node: Node, attribute: str) -> str:
     """What the DICOM module noted on the series or its patient, which a saved scene keeps."""
-    if not is_from_dicom(node):
+    if not node.GetAttribute(_INSTANCES):
         return ""
     hierarchy = node.GetScene().GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(node)

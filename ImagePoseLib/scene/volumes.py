@@ -120,8 +120,10 @@ def update_volume_node(node: Node, volume: Volume) -> None:
 def copy_look(source: Node, node: Node) -> None:
     """The same window, level and colours. Call it before `set_image`, to save a pass over the voxels."""
     node.CreateDefaultDisplayNodes()
-    display = source.GetDisplayNode()
-    if display is not None:
-        node.GetDisplayNode().SetAutoWindowLevel(False)
-        node.GetDisplayNode().SetWindowLevel(display.GetWindow(), display.GetLevel())
-        node.GetDisplayNode().SetAndObserveColorNodeID(display.GetColorNodeID())
+    theirs, display = source.GetDisplayNode(), node.GetDisplayNode()
+    if theirs is None or theirs.GetClassName() != display.GetClassName():
+        return
+    display.SetAndObserveColorNodeID(theirs.GetColorNodeID())
+    if display.IsA("vtkMRMLScalarVolumeDisplayNode"):  # a label map has no window
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevel(theirs.GetWindow(), theirs.GetLevel())

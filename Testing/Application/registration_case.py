@@ -1,11 +1,13 @@
 """What the registration panel's tests start from."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import slicer
 
 from ImagePoseLib.scene.volumes import update_volume_node, volume_from_node
+from MIRegistrationCovarianceLib.gui import controls
 from MIRegistrationCovarianceLib.samples import sample_pair
 from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing.Application.driving import ApplicationTest, click, open_panel, settle, wait_for_job, wait_until
@@ -31,6 +33,14 @@ def choose(selector, node):
     settle()
 
 
+def pick(button, path):
+    """Press a button, and answer its file dialog."""
+    dialogs = dict.fromkeys(("askForFile", "askForFolder", "askWhereToSave"), lambda *_question: str(path))
+    with mock.patch.multiple(controls, **dialogs):
+        click(button)
+    settle()
+
+
 class RegistrationCase(ApplicationTest):
     """The panel is open, with the sample pair chosen."""
 
@@ -48,9 +58,12 @@ class RegistrationCase(ApplicationTest):
         self.assertEqual(self.panel.running.bar.message.text, "")
         return self.panel.parameters.outputTransform
 
-    def assert_verdict(self, kind, words):
+    def wait_for_verdict(self):
         settle()
         wait_until(lambda: self.panel.idle)
+
+    def assert_verdict(self, kind, words):
+        self.wait_for_verdict()
         self.assertIn(words, self.panel.outcome.verdict.text)
         self.assertEqual(self.panel.outcome.verdict.kind, kind)
 

@@ -60,7 +60,7 @@ def measure(panel, size):
 
     def drag():
         targets.SetNthControlPointPosition(0, targets.GetNthControlPointPosition(0)[0] + 1, 0, 0)
-        panel.refreshNow()
+        panel.updateNow()
 
     print(f"| Drag a target | {size} | | | {best(drag)[0]:+.2f} | | |")
     if SIZES[size][0] != CT:  # which would take a minute

@@ -12,8 +12,8 @@ from pydicom.dataset import Dataset
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.dicom.dataset import is_dicom, parsing_dicom, read_dataset
-from ImagePoseLib.files.paths import PathLike, reading
+from ImagePoseLib.files.dicom.dataset import parsing_dicom, read_dataset
+from ImagePoseLib.files.paths import PathLike, is_dicom, reading
 from ImagePoseLib.rigid import LPS_TO_RAS, transform_points
 from ImagePoseLib.runtime.limits import MAX_OUTPUT_VOXELS, require_within
 from ImagePoseLib.volume import Volume

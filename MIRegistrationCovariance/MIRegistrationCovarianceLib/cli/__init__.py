@@ -10,7 +10,7 @@ from ImagePoseLib.cli.command import Command, Parser
 from ImagePoseLib.cli.executors import add_executor_options
 from ImagePoseLib.cli.options import add_output, add_settings
 from ImagePoseLib.cli.terminal import run_job
-from MIRegistrationCovarianceLib.cli.commands import align_pair, apply_transform, validate_pair
+from MIRegistrationCovarianceLib.cli.commands import align_pair, apply_transform, product_names, validate_pair
 from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _add_start(row)
     row.add_argument("--assess", action="store_true", help="Assess each pair, and do not register it.")
     _add_file(row, "--transform", f"{_ASSESSED} It implies --assess.")
-    add_batch(command, row, align_pair, "Register or assess every pair in a table.")
+    add_batch(command, row, align_pair, "Register or assess every pair in a table.", products=product_names)
     return command.run(argv)
 
 

@@ -73,6 +73,12 @@ def align_pair(options: Namespace, progress: Progress | None) -> Outcome:
     return summaries.outcome(result, checks, summaries.file_notes(options, result, pair))
 
 
+def product_names() -> Sequence[str]:
+    from MIRegistrationCovarianceLib.files.results import REGISTRATION_FILES
+
+    return REGISTRATION_FILES
+
+
 def apply_transform(options: Namespace) -> int:
     from MIRegistrationCovarianceLib.files.carrying import carry
 

@@ -47,7 +47,7 @@ class SegmentBox:
             return
         segmentation = node.GetSegmentation()
         box.clear()
-        box.addItem(_("All segments"), "")
+        box.addItem(_("All"), "")
         for segmentId in segmentation.GetSegmentIDs():
             box.addItem(segmentation.GetSegment(segmentId).GetName(), segmentId)
         if box.findData(chosen) < 0 and box.findText(chosen) < 0:

@@ -74,8 +74,7 @@ def _required_headers(node: Node) -> Sequence[Any]:
         return headers
     if dicom_origin.is_from_dicom(node):
         raise InputError(
-            f'The DICOM files of "{node.GetName()}" are not at hand. Open their folder again with the DICOM '
-            "button, or import it into Slicer's DICOM database."
+            f'The DICOM files of "{node.GetName()}" are not at hand. Load the series again, the same way.'
         )
     raise InputError(f'"{node.GetName()}" was not loaded from DICOM, so no DICOM object can refer to it.')
 

@@ -15,10 +15,10 @@ from ImagePoseLib.files.transforms import read_transform, write_transform
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from MIRegistrationCovarianceLib import Registration, Study, register
 from MIRegistrationCovarianceLib.cli import main
-from MIRegistrationCovarianceLib.samples import sample_pair
 from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing import commands
 from Testing.ImagePose.files.examples import dicom_slices, save_series
+from Testing.MIRegistrationCovariance.radiotherapy_case import coarse_pair
 
 POINTS = np.array([[0.0, 60, 0], [-50, 0, 0], [0, 0, 50]])
 PAIR = ["Müller fixed.nii.gz", "Müller moving"]
@@ -27,13 +27,7 @@ STUDY = ["validate", *PAIR, "--dof", "6", "--levels", "2", "--trials", "3"]
 
 @pytest.fixture(scope="module")
 def pair():
-    """The sample pair at half its resolution, in whole numbers."""
-    *volumes, truth = sample_pair()
-    fixed, moving = (
-        Volume(each.array[::step, ::2, ::2].round().astype("i2"), each.ijk_to_ras @ np.diag([2, 2, step, 1]))
-        for each, step in zip(volumes, (2, 1), strict=True)
-    )
-    return fixed, moving, truth
+    return coarse_pair()
 
 
 @pytest.fixture
