@@ -71,7 +71,7 @@ def find_candidates(
     progress(0.9, "Comparing the best poses")
     mirror, is_close = found.mirror_of(found.ranked[0].fit.pose)
     mirrored = found.if_better(mirror) if is_close else None
-    if settings.metric == "local" or not ranked[0].is_convincing:
+    if settings.metric == "local" or not ranked[0].is_convincing(pyramid):
         optima = _by_structure(structural(), ranked, start, settings)
         if optima is not None:
             return replace(optima, mirrored=mirrored, mirror=found.mirror_of(optima.ranked[0].fit.pose)[0])

@@ -34,12 +34,16 @@ class Candidate:
         """Whether the images are alike enough here for one joint histogram to describe them."""
         return self.detail > thresholds.AMPLE_DETAIL or self.agreement > thresholds.CLOSE_AGREEMENT
 
-    @property
-    def is_convincing(self) -> bool:
-        """Whether it needs no test against chance. A far optimum is the best of many, and needs more."""
-        least = thresholds.AMPLE_DETAIL if self.near_start else thresholds.AMPLE_DETAIL_FAR
-        is_alike = self.detail > least or self.agreement > thresholds.CLOSE_AGREEMENT
-        return is_alike and self.overlap > thresholds.SETTLING_OVERLAP
+    def is_convincing(self, pyramid: Pyramid) -> bool:
+        """Whether it needs no test against chance.
+
+        A far optimum is the best of many, so it must match more detail, over a region too large for luck.
+        """
+        if not self.shares_much or self.overlap <= thresholds.SETTLING_OVERLAP:
+            return False
+        cells = self.fit.objective.samples.volumes.sum() / pyramid.coarse_blur**3
+        is_alike = self.detail > thresholds.AMPLE_DETAIL_FAR or self.agreement > thresholds.CLOSE_AGREEMENT
+        return self.near_start or (is_alike and cells > thresholds.AMPLE_CELLS)
 
     @property
     def match(self) -> float:

@@ -108,6 +108,7 @@ NULL_OVERLAP = 0.25  # of the largest; shifts that overlap more make up the null
 # Choosing the measure, and whether to leave the start. Weak pairs.
 AMPLE_DETAIL = 0.22  # PET / CT and T2 / ADC match 0.06-0.19 of their detail, and the brain's T1 / EPI 0.25
 AMPLE_DETAIL_FAR = 0.35  # a simulated ultrasound matched 0.22 of a wrong part of a CT
+AMPLE_CELLS = 2_000  # cubes of one coarse blur. A head has 20,000; in 400, chance matched 0.48 of the detail
 CHANCE_SIGNIFICANCE = 2.5  # standard deviations; an optimum needs this much even where it lies at the start
 CONFIRMING_SIGNIFICANCE = 6.0  # the highest of all shifts reaches about 4 by chance
 STRUCTURAL_RIVALS = 3  # optima of the mutual information that the local measure compares
