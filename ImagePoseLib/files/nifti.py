@@ -144,8 +144,13 @@ def _rescaled(values: Array, slope: float, intercept: float) -> Array:
 @np.errstate(invalid="ignore", over="ignore")  # `Volume` refuses a matrix that is not finite
 def _ijk_to_ras(header: Any) -> Array:
     qform, sform = header["codes"]
-    spacing, matrix = np.abs(header["pixdim"][1:4].astype(float)), np.eye(4)
+    spacing, matrix = header["pixdim"][1:4].astype(float), np.eye(4)
     spacing[int(header["dim"][0]) :] = 1
+    if max(qform, sform) > 0 and (spacing < 0).any():
+        raise InputError(
+            "The header has a negative voxel size, so Slicer shows the image mirrored and other programs "
+            "do not. Convert the scan again, or check left and right in Slicer and save it as .nrrd."
+        )
     if sform > 0 and (qform <= 0 or sform == _SCANNER or (sform == qform and _is_sheared(header["srow"]))):
         matrix[:3] = header["srow"]
         if not _is_sheared(matrix[:3]) and (spacing > 0).all():  # ITK takes only directions from the sform

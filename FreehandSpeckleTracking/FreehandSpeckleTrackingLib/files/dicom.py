@@ -1,52 +1,60 @@
 """Ultrasound DICOM: one multi-frame file, or a folder with a file for each frame."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pydicom
-import SimpleITK as sitk
-from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 
 from FreehandSpeckleTrackingLib.errors import depth_change
-from FreehandSpeckleTrackingLib.files.frame_buffer import collect_frames
+from FreehandSpeckleTrackingLib.files.dicom_colours import display_function
+from FreehandSpeckleTrackingLib.files.frame_buffer import collect_frames, square_pixels
 from FreehandSpeckleTrackingLib.files.read_options import Request, stated_spacing
 from FreehandSpeckleTrackingLib.geometry.region import Box
 from FreehandSpeckleTrackingLib.sweep import SMALLEST_SIDE, Sweep, require_sweep_within_limits
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.dicom.dataset import parsing_dicom, read_dataset
-from ImagePoseLib.files.itk_images import itk_name
+from ImagePoseLib.files.dicom.pixels import Encoded, decode_frames, encoded_frames, stated_frames
+from ImagePoseLib.runtime.threads import thread_map
 
 _NOT_ULTRASOUND = ("CT", "MR", "PT", "NM", "XA", "CR", "DX", "MG")
+_FRAMES_AT_ONCE = 16
 
 
 def read_dicom(paths: list[Path], request: Request) -> Sweep:
     """`paths` are in the order of their names, which counts if the files have no instance numbers."""
     with parsing_dicom():
-        images = [(path, read_dataset(path)) for path in paths]
+        images = [read_dataset(path) for path in paths]
         if len(images) > 1:
-            images = _one_series([image for image in images if "Rows" in image[1]])
-        if not images or "PixelData" not in images[0][1]:
+            images = _one_series([image for image in images if "Rows" in image])
+        if not images or "PixelData" not in images[0]:
             raise InputError("The DICOM data hold no image, or are truncated.")
-        count = sum(frame_count(dataset) for _, dataset in images)
-        wanted = request.numbers(count)
+        if images[0].get("Modality") in _NOT_ULTRASOUND:
+            raise InputError(f"This is {images[0].Modality}, not ultrasound.")
         if len(images) > 1:
+            count, wanted = len(images), request.numbers(len(images))
             images = images[wanted.start : wanted.stop]
-        first = images[0][1]
-        if first.get("Modality") in _NOT_ULTRASOUND:
-            raise InputError(f"This is {first.Modality}, not ultrasound.")
-        require_sweep_within_limits((len(wanted), first.Rows, first.Columns, first.SamplesPerPixel))
+            frames = (frame for image in images for frame in _single_frame(image))
+        else:
+            _require_within_limits(images[0], (request.stop or stated_frames(images[0])) - request.start)
+            encoded = encoded_frames(images[0])
+            count, wanted = len(encoded), request.numbers(len(encoded))
+            frames = _frames(images[0], encoded, wanted)
+        first = images[0]
+        _require_within_limits(first, len(wanted))
         region = stated_region(first, request.box)
-        for number, (_, dataset) in zip(wanted[1:], images[1:], strict=False):
-            if stated_region(dataset, request.box).spacing != region.spacing:
+        for number, image in zip(wanted[1:], images[1:], strict=False):
+            if stated_region(image, request.box).spacing != region.spacing:
                 raise depth_change(number)
-        times = _times(first)
+        if region == StatedRegion() and not request.has_oblong_pixels and first.get("PixelAspectRatio"):
+            height, width = map(float, first.PixelAspectRatio)
+            frames = (square_pixels(frame, width / height) for frame in frames) if height else frames
+        times = _times(first, count) if stated_frames(first) > 1 or len(paths) == 1 else None
         return Sweep(
-            collect_frames(_frames(images, wanted), wanted),
+            collect_frames(frames, wanted),
             request.spacing or region.spacing,
             None if times is None else times[wanted.start : wanted.stop],
             probe=_probe(first),
@@ -58,28 +66,43 @@ def read_dicom(paths: list[Path], request: Request) -> Sweep:
         )
 
 
-def _one_series(images: list[tuple[Path, Dataset]]) -> list[tuple[Path, Dataset]]:
-    datasets = [dataset for _, dataset in images]
-    if len(images) > 1 and any(frame_count(dataset) > 1 for dataset in datasets):
-        raise InputError(f"The folder holds {len(images)} recordings. Choose one file.")
+def _require_within_limits(image: Dataset, count: int) -> None:
+    require_sweep_within_limits((count, image.Rows, image.Columns, image.SamplesPerPixel))
+
+
+def _one_series(datasets: list[Dataset]) -> list[Dataset]:
+    if len(datasets) > 1 and any(stated_frames(dataset) > 1 for dataset in datasets):
+        raise InputError(f"The folder holds {len(datasets)} recordings. Choose one file.")
     if len({dataset.get("SeriesInstanceUID") for dataset in datasets}) > 1:
         raise InputError("The folder holds several DICOM series. Keep one sweep in it.")
     numbers = {dataset.get("InstanceNumber") for dataset in datasets}
     if None in numbers or len(numbers) == 1:
-        return images
-    if len(numbers) < len(images):
+        return datasets
+    if len(numbers) < len(datasets):
         raise InputError("Two DICOM files have the same instance number. Remove the copies.")
-    return sorted(images, key=lambda image: image[1].InstanceNumber)
+    return sorted(datasets, key=lambda dataset: dataset.InstanceNumber)
 
 
-def _frames(images: list[tuple[Path, Dataset]], wanted: range) -> Iterator[Array]:
-    for path, dataset in images:
-        yield from decode_frames(path, dataset, wanted if frame_count(dataset) > 1 else range(1))
-        del dataset.PixelData
+def _frames(image: Dataset, encoded: Sequence[Encoded], wanted: range) -> Iterator[Array]:
+    shown = display_function(image, encoded)
+
+    def decode(start: int) -> list[Array]:
+        return list(
+            map(shown, decode_frames(image, encoded[start : min(start + _FRAMES_AT_ONCE, wanted.stop)]))
+        )
+
+    for frames in thread_map(decode, wanted[::_FRAMES_AT_ONCE]):
+        yield from frames
 
 
-def _times(dataset: Dataset) -> Array | None:
-    count = frame_count(dataset)
+def _single_frame(image: Dataset) -> Iterator[Array]:
+    if len(encoded := encoded_frames(image)) > 1:
+        raise InputError("The folder holds several recordings. Choose one file.")
+    yield display_function(image, encoded)(decode_frames(image, encoded)[0])
+    del image.PixelData
+
+
+def _times(dataset: Dataset, count: int) -> Array | None:
     steps = np.array(dataset.get("FrameTimeVector") or [], float).ravel()
     if len(steps) != count:
         steps = np.full(count, float(dataset.get("FrameTime") or 0))
@@ -118,7 +141,10 @@ def stated_region(dataset: Dataset, wanted: Box | None) -> StatedRegion:
     ]
     if not flat:
         rows_then_cols = dataset.get("PixelSpacing") if dataset.get("Modality") == "US" else None
-        return StatedRegion(stated_spacing(list(rows_then_cols)[::-1]) if rows_then_cols else None)
+        if not rows_then_cols:
+            return StatedRegion()
+        is_converted = str(dataset.get("SOPClassUID")).startswith(uid.SecondaryCaptureImageStorage)
+        return StatedRegion(stated_spacing(list(rows_then_cols)[::-1], calibrated=not is_converted))
     tissue = [region for region in flat if region.get("RegionDataType") != _COLOUR_FLOW] or flat
     regions = _outermost([_read(region, dataset.Columns, dataset.Rows) for region in tissue])
     if overrun := [region for region in regions if region.doubt]:
@@ -142,7 +168,9 @@ def _read(region: Dataset, cols: int, rows: int) -> StatedRegion:
     if last_col > cols or last_row > rows:  # many scanners are out by one
         return StatedRegion(frequency=frequency, doubt=_OVERRUN)
     box = left, top, min(last_col + 1, cols), min(last_row + 1, rows)
-    spacing = stated_spacing([10 * abs(region.get(f"PhysicalDelta{axis}") or 0) for axis in "XY"])
+    spacing = stated_spacing(
+        [10 * abs(region.get(f"PhysicalDelta{axis}") or 0) for axis in "XY"], calibrated=True
+    )
     return StatedRegion(
         spacing, box if min(box[2] - left, box[3] - top) >= SMALLEST_SIDE else None, frequency
     )
@@ -163,60 +191,3 @@ def _holds(outer: Box | None, inner: tuple[float, ...] | None) -> bool:
     if outer is None or inner is None:
         return False
     return outer[0] <= inner[0] and outer[1] <= inner[1] and inner[2] <= outer[2] and inner[3] <= outer[3]
-
-
-try:
-    from pydicom.pixels import apply_color_lut, iter_pixels
-except ImportError:  # pydicom 2, as in Slicer 5.10
-    from pydicom.pixel_data_handlers.util import apply_color_lut  # type: ignore[no-redef]
-
-    iter_pixels = None  # type: ignore[assignment]
-
-_NEED_GDCM = (
-    uid.JPEGExtended12Bit,
-    uid.JPEGLosslessSV1,
-    "1.2.840.10008.1.2.4.57",
-    uid.JPEGLSLossless,
-    uid.JPEGLSNearLossless,
-)
-
-
-def frame_count(dataset: pydicom.Dataset) -> int:
-    return int(dataset.get("NumberOfFrames") or 1)
-
-
-def decode_frames(path: Path, dataset: pydicom.Dataset, wanted: range) -> Iterator[Array]:
-    syntax, colours = dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation
-    if syntax in uid.MPEGTransferSyntaxes:
-        raise InputError(
-            "DICOM that wraps MPEG video is not supported. Export the clip as JPEG DICOM or MP4."
-        )
-    if syntax in _NEED_GDCM:  # pydicom has no decoder for these unless plug-ins are installed
-        values = sitk.GetArrayFromImage(sitk.ReadImage(itk_name(path), imageIO="GDCMImageIO"))
-        yield from values.reshape(frame_count(dataset), *values.shape[1:])[wanted.start : wanted.stop]
-        return
-    palette = _palette(dataset) if colours == "PALETTE COLOR" else None
-    for frame in _stored_frames(dataset, wanted):
-        if palette is not None:
-            yield palette.take(frame, axis=0)
-        elif colours.startswith("YBR_FULL"):
-            planes = [Image.fromarray(frame[..., plane]) for plane in range(3)]
-            yield np.asarray(Image.merge("YCbCr", planes).convert("RGB"))
-        elif colours == "MONOCHROME1":
-            yield ~frame if frame.dtype.kind == "i" else (2**dataset.BitsStored - 1) - frame
-        else:
-            yield frame
-
-
-def _stored_frames(dataset: pydicom.Dataset, wanted: range) -> Iterable[Array]:
-    if iter_pixels is not None:
-        return iter_pixels(dataset, indices=wanted, raw=True)
-    values = dataset.pixel_array
-    return (values[None] if frame_count(dataset) == 1 else values)[wanted.start : wanted.stop]
-
-
-def _palette(dataset: pydicom.Dataset) -> Array:
-    """8-bit RGB for every stored value. Tables of 16 bits may use either byte for 8-bit colours."""
-    values = np.arange(2 ** min(dataset.BitsAllocated, 16), dtype=np.uint16)
-    table = apply_color_lut(values, dataset)[:, :3]
-    return (table >> 8 if table.max() > 255 else table).astype(np.uint8)

@@ -9,6 +9,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 
 _GROWTH = 64  # frames
+_MOST_ASPECT = 8  # of a pixel; video formats stay within 3
 
 
 def collect_frames(frames: Iterable[Array], numbers: Sequence[int], expected: int = 0) -> Array:
@@ -31,6 +32,21 @@ def collect_frames(frames: Iterable[Array], numbers: Sequence[int], expected: in
         count += 1
     stack.resize((count, *stack.shape[1:]), refcheck=False)
     return stack
+
+
+def square_pixels(frame: Array, aspect: float) -> Array:
+    """A frame of pixels `aspect` times as wide as high, stretched sideways as a viewer shows it."""
+    if not 1 / _MOST_ASPECT <= aspect <= _MOST_ASPECT:
+        raise InputError(
+            f"The pixels are said to be {aspect:.3g} times as wide as high. Give their size as x and y."
+        )
+    columns = frame.shape[1]
+    if (width := round(columns * aspect)) == columns:
+        return frame
+    places = np.clip((np.arange(width) + 0.5) * columns / width - 0.5, 0, columns - 1)
+    left = np.minimum(places.astype(int), columns - 2)
+    share = (places - left).astype(np.float32).reshape(-1, *[1] * (frame.ndim - 2))
+    return np.rint(frame[:, left] * (1 - share) + frame[:, left + 1] * share).astype(frame.dtype)
 
 
 def _require_alike(frame: Array, stack: Array, first: int, number: int) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from FreehandSpeckleTrackingLib.files.frame_buffer import collect_frames
 from FreehandSpeckleTrackingLib.files.read_options import Request
@@ -121,6 +121,8 @@ def _opened(path: Path, what: str) -> Iterator[Image.Image]:
 
 
 def _pixels(picture: Image.Image) -> Array:
+    if picture.format == "JPEG":  # cameras and photo viewers store a turn, not turned pixels
+        ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode.startswith(("I", "F")):  # more than 8 bits
         return np.asarray(picture)
     return np.asarray(picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB"))

@@ -42,6 +42,11 @@ class Request:
         matrix = None if image_to_probe is None else as_affine(image_to_probe, "The ImageToProbe matrix")
         return cls(None if spacing is None else checked_spacing(spacing), start, stop, box, transform, matrix)
 
+    @property
+    def has_oblong_pixels(self) -> bool:
+        """Whether the user has stated the pixels' shape, which then replaces the file's."""
+        return self.spacing is not None and self.spacing[0] != self.spacing[1]
+
     def numbers(self, count: int) -> range:
         """The wanted frames of a recording that has `count`."""
         stop = count if self.stop is None else self.stop
@@ -54,9 +59,13 @@ class Request:
         return range(self.start, stop)
 
 
-def stated_spacing(spacing: ArrayLike) -> tuple[float, float] | None:
-    """A file's (x, y) pixel size, unless it is impossible, the 1 mm of "not set", or a printer's dot."""
+def stated_spacing(spacing: ArrayLike, *, calibrated: bool = False) -> tuple[float, float] | None:
+    """A file's (x, y) pixel size, unless it is impossible, the 1 mm of "not set", or a printer's dot.
+
+    A `calibrated` size comes from a scanner or a probe calibration, and equals a dot only by chance.
+    """
     x, y = np.asarray(spacing, float)
     possible = all(PIXEL_SIZES[0] <= size <= PIXEL_SIZES[1] for size in (x, y))
-    unset = np.isclose((x, y), 1, atol=1e-4).any() or (x == y and np.isclose(x, _DOTS, rtol=2e-4).any())
+    is_dot = not calibrated and x == y and np.isclose(x, _DOTS, rtol=2e-4).any()
+    unset = np.isclose((x, y), 1, atol=1e-4).any() or is_dot
     return (float(x), float(y)) if possible and not unset else None

@@ -1,10 +1,10 @@
-"""Frames stacked in one NRRD, MetaImage or NIfTI file, with or without PLUS's or Slicer's fields."""
+"""Frames stacked in one file of a volume format, with or without PLUS's or Slicer's fields."""
 
 from pathlib import Path
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.files.nrrd import sequence_times
+from FreehandSpeckleTrackingLib.files.nrrd import sequence_times, with_details
 from FreehandSpeckleTrackingLib.files.plus import is_plus, plus_sweep
 from FreehandSpeckleTrackingLib.files.read_options import Request, stated_spacing
 from FreehandSpeckleTrackingLib.geometry.frame_axes import FrameAxes
@@ -29,17 +29,18 @@ def read_stack(path: Path, request: Request) -> Sweep:
     ijk_to_ras = LPS_TO_RAS if scale is None else image.ijk_to_ras * scale
     if is_plus(entries):  # its own orientation field counts, and its axes' directions do not
         ijk_to_ras = np.diag([*np.linalg.norm(ijk_to_ras[:3, :3], axis=0), 1])
-        return plus_sweep(*_as_frames(values, ijk_to_ras), entries, request)
+        return with_details(plus_sweep(*_as_frames(values, ijk_to_ras), entries, request), entries)
     frames, spacing = _as_frames(values, ijk_to_ras)
     wanted = request.numbers(len(frames))
     times = sequence_times(entries, len(frames))
-    return Sweep(
+    sweep = Sweep(
         frames[wanted.start : wanted.stop],
         request.spacing or stated_spacing(spacing),
         None if times is None else times[wanted.start : wanted.stop],
         first_frame=wanted.start,
         later_frames=len(frames) - wanted.stop,
     )
+    return with_details(sweep, entries)
 
 
 def _as_frames(values: Array, ijk_to_ras: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from FreehandSpeckleTrackingLib.files import nrrd, pictures, stacks, video
+from FreehandSpeckleTrackingLib.files import nrrd, pictures, stacks, tus_rec, video
 from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.geometry.region import Box
 from FreehandSpeckleTrackingLib.sweep import Sweep
@@ -16,7 +16,8 @@ from ImagePoseLib.files.paths import PathLike, is_dicom, reading
 from ImagePoseLib.files.volumes import IMAGE_SUFFIXES, is_image_file
 from ImagePoseLib.runtime.limits import MAX_FRAMES, require_within
 
-SUFFIXES = (*IMAGE_SUFFIXES, ".dcm", *pictures.SUFFIXES, *video.SUFFIXES)  # DICOM may have any name
+# For file dialogs; DICOM may have any name.
+SUFFIXES = (*IMAGE_SUFFIXES, ".dcm", *pictures.SUFFIXES, *video.SUFFIXES, *tus_rec.SUFFIXES)
 
 
 def read_sweep(
@@ -30,15 +31,40 @@ def read_sweep(
     image_to_probe: ArrayLike | None = None,
     upside_down: bool = False,
 ) -> Sweep:
-    """Read a Slicer or PLUS sequence, DICOM, a NRRD, MetaImage or NIfTI stack, pictures, or video.
+    """Read an ultrasound recording.
 
-    spacing: mm between pixels, one number or (x, y); it replaces the file's. If neither gives one,
+    Parameters
+    ----------
+    path : str or path
+        A Slicer or PLUS sequence, DICOM, a NRRD, MetaImage or NIfTI stack, a TUS-REC scan, a folder of
+        pictures, or video.
+    spacing : float or (float, float), optional
+        Millimetres between pixels, one number or (x, y). It replaces the file's. If neither gives one,
         the sweep's is None and it cannot be tracked: a pixel is never taken as 1 mm.
-    start, stop: the frames to read, counted from 0; `stop` is left out.
-    box: (left, top, right, bottom) pixels that hold the image.
-    transform: which of a PLUS file's transforms gives the poses, such as "ProbeToTracker".
-    image_to_probe: 4x4 from pixel indices to the probe marker's mm, for PLUS files that lack it.
-    upside_down: the file shows the probe at the bottom; its rows are reversed before `box` applies.
+    start, stop : int, optional
+        The frames to read, counted from 0; `stop` is left out. Invalid frames and missing pictures count.
+    box : (int, int, int, int), optional
+        The left, top, right and bottom pixels that hold the image.
+    transform : str, optional
+        Which of a PLUS file's transforms gives the poses, such as "ProbeToTracker".
+    image_to_probe : (4, 4) array, optional
+        From pixel indices to the probe marker's mm, for tracked files that lack it.
+    upside_down : bool
+        The file shows the probe at the bottom. Its rows are reversed before `box` applies.
+
+    Returns
+    -------
+    Sweep
+        With the times in seconds and the poses in mm, if the file has them.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be used.
+
+    Examples
+    --------
+    >>> sweep = read_sweep("clip.mp4", spacing=0.08, start=20, stop=220)
     """
     request = Request.checked(spacing, start, stop, box, transform, image_to_probe)
     with reading(path, folder_too=True) as source:
@@ -48,7 +74,23 @@ def read_sweep(
 
 
 def write_sweep(sweep: Sweep, path: PathLike, *, overwrite: bool = True) -> None:
-    """Write the frames, pixel size and times as a Slicer sequence. Poses are not kept."""
+    """Write a sweep as a Slicer sequence, whole or not at all.
+
+    `read_sweep` gives back its frames, pixel size, times, poses, box and probe. The frames are then
+    numbered from 0.
+
+    Parameters
+    ----------
+    sweep : Sweep
+    path : str or path
+        Its name ends in .seq.nrrd.
+    overwrite : bool
+        Whether a file of that name is replaced.
+
+    Examples
+    --------
+    >>> write_sweep(read_sweep("cine.dcm", stop=100), "cine.seq.nrrd")
+    """
     if not Path(path).name.lower().endswith(".seq.nrrd"):
         raise InputError(f"{path}: A sweep's name must end in .seq.nrrd.")
     with output_file(path, overwrite=overwrite) as staged:
@@ -75,12 +117,14 @@ def _read_file(path: Path, request: Request) -> Sweep:
         return stacks.read_stack(path, request)
     if name.endswith(video.SUFFIXES):
         return video.read_video(path, request)
+    if name.endswith(tus_rec.SUFFIXES):
+        return tus_rec.read_tus_rec(path, request)
     if name.endswith(pictures.SUFFIXES):
         return pictures.read_pictures([path], request)
     return _read_dicom(
         [path],
         request,
-        "This is not a known kind of recording. Use NRRD, MetaImage, NIfTI, DICOM, video or pictures.",
+        "This is not a known kind of recording. Use NRRD, MetaImage, NIfTI, DICOM, HDF5, video or pictures.",
     )
 
 

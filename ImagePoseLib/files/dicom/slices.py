@@ -14,8 +14,9 @@ import pydicom
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.dicom.dataset import decode_with_gdcm, frame_count, parsing_dicom, read_dataset
+from ImagePoseLib.files.dicom.dataset import parsing_dicom, read_dataset
 from ImagePoseLib.files.dicom.dimensions import Dimensions, Frame, frame_dimensions
+from ImagePoseLib.files.dicom.pixels import decode_frames, encoded_frames, stated_frames
 from ImagePoseLib.files.voxel_data import require_room
 from ImagePoseLib.runtime.lazy import optional_module
 
@@ -68,15 +69,16 @@ class ImageFile:
     problem: str  # why it cannot be part of a volume
 
     def read_pixels(self) -> Array:
-        """Stored values as [slice, row, column]."""
+        """Stored values as [slice, row, column]. It frees the file's pixel data, so it works only once."""
         with parsing_dicom(self.path):
-            if self.dataset.file_meta.TransferSyntaxUID.is_compressed:
-                pixels = decode_with_gdcm(self.path)
-            else:
-                pixels = read_dataset(self.path).pixel_array  # on a copy, whose memory is then freed
+            frames = encoded_frames(self.dataset)
+            if len(frames) > stated_frames(self.dataset):
+                raise InputError("A file holds more images than its header places. Export the series again.")
+            pixels = decode_frames(self.dataset, frames)
+            del self.dataset.PixelData
             rows, columns = self.shape
             tiled = pixels.reshape(-1, self.tiles, rows, self.tiles, columns).swapaxes(2, 3)
-            return tiled.reshape(-1, rows, columns)[: len(self.slices)].reshape(len(self.slices), rows, -1)
+            return tiled.reshape(-1, rows, columns)[: len(self.slices)]
 
 
 def read_image_file(path: Path) -> ImageFile | None:
@@ -90,7 +92,7 @@ def read_image_file(path: Path) -> ImageFile | None:
             return None
         rows, columns, syntax = int(dataset.Rows), int(dataset.Columns), dataset.file_meta.TransferSyntaxUID
         if not syntax.is_compressed:
-            needed = int(dataset.get("NumberOfFrames") or 1) * rows * columns * dataset.BitsAllocated // 8
+            needed = stated_frames(dataset) * rows * columns * dataset.BitsAllocated // 8
             try:
                 require_room(path, needed, "deflate" if syntax.is_deflated else "raw")
             except InputError as error:
@@ -122,7 +124,7 @@ def read_image_file(path: Path) -> ImageFile | None:
 def _slices(dataset: pydicom.Dataset, image_type: str) -> tuple[Slice, ...]:
     if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         raise InputError(_COLOUR)
-    count, shared = frame_count(dataset), dataset.get("SharedFunctionalGroupsSequence") or []
+    count, shared = stated_frames(dataset), dataset.get("SharedFunctionalGroupsSequence") or []
     if frames := dataset.get("PerFrameFunctionalGroupsSequence"):
         if len(frames) != count:
             raise InputError(_NO_GEOMETRY)

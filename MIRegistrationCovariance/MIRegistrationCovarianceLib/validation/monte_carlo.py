@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import read_text, reading
 from ImagePoseLib.progress import Progress, stage
-from ImagePoseLib.runtime.threads import thread_map
+from ImagePoseLib.runtime.threads import completed, thread_map
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.optimisation.pyramid import build_pyramid
@@ -175,7 +175,7 @@ def _run(
         return
     futures = {executor.submit(experiment.run, batch): batch for batch in batches}
     try:
-        for future in as_completed(futures):
+        for future in completed(futures):
             yield futures[future], future.result()
     finally:
         for future in futures:

@@ -120,17 +120,19 @@ def write_dicom(path, frames=FRAMES, colours="MONOCHROME2", syntax=uid.ExplicitV
     cine.SequenceOfUltrasoundRegions = [a_region()]
     cine.add_new("PixelData", "OB", frames.tobytes())
     if syntax == uid.JPEGBaseline8Bit:
-        cine.PixelData = encaps.encapsulate([_jpeg(frame) for frame in frames])
-        cine["PixelData"].is_undefined_length = True
+        cine.PixelData = encaps.encapsulate([as_jpeg(frame) for frame in frames])
     cine.update(changes)
+    cine["PixelData"].VR, cine["PixelData"].is_undefined_length = "OB", syntax.is_compressed
     cine.save_as(path)
     return path
 
 
-def _jpeg(frame):
+def as_jpeg(frame, mode=None, subsampling=1, marker=True):
+    """With `mode` "YCbCr" the values are stored as they are. JFIF's `marker` says that they are YCbCr."""
     file = io.BytesIO()
-    Image.fromarray(frame).save(file, "JPEG", quality=98, subsampling=1)
-    return file.getvalue()
+    picture = Image.frombytes(mode, frame.shape[1::-1], frame.tobytes()) if mode else Image.fromarray(frame)
+    picture.save(file, "JPEG", quality=98, subsampling=subsampling)
+    return file.getvalue() if marker else file.getvalue()[:2] + file.getvalue()[20:]
 
 
 def write_pictures(folder, frames=FRAMES, name="frame{}.png", first=8):
@@ -140,12 +142,14 @@ def write_pictures(folder, frames=FRAMES, name="frame{}.png", first=8):
     return folder
 
 
-def write_video(path, frames=FRAMES, codec="ffv1", pixels="gray", **options):
+def write_video(path, frames=FRAMES, codec="ffv1", pixels="gray", prepare=None, **options):
     import av
 
     with av.open(str(path), "w", options=options) as video:
         stream = video.add_stream(codec, rate=20)
         stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixels
+        if prepare:
+            prepare(stream)
         for frame in frames:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         video.mux(stream.encode())

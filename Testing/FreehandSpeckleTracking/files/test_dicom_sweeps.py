@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
-from pydicom import dcmread, uid
+from pydicom import dcmread, encaps, uid
 
 from FreehandSpeckleTrackingLib import read_sweep
 from ImagePoseLib import InputError
@@ -11,6 +11,7 @@ from Testing.FreehandSpeckleTracking.files.recordings import (
     FRAMES,
     SPACING,
     a_region,
+    as_jpeg,
     example_cine,
     write_dicom,
 )
@@ -27,7 +28,36 @@ def palette(table):
     return {"frames": 255 - FRAMES, "colours": "PALETTE COLOR", **tags}
 
 
+def jpeg(stored, colours, fragments=1, **options):
+    data = [as_jpeg(frame, "YCbCr", **options) for frame in stored]
+    pixels = encaps.encapsulate(data, fragments, has_bot=False)
+    return {"frames": COLOUR, "colours": colours, "syntax": uid.JPEGBaseline8Bit, "PixelData": pixels}
+
+
+def raw_422(ybr, colours):
+    pairs = ybr.reshape(-1, 6)[:, [0, 3, 1, 2]]
+    return {"frames": COLOUR, "colours": colours, "PixelData": pairs.tobytes()}
+
+
+VIDEO_YBR = np.rint((YBR - (0, 128, 128)) * (219, 224, 224) / 255 + (16, 128, 128)).astype(np.uint8)
+SEPIA = (FRAMES[..., None] * (1, 0.8, 0.5)).astype(np.uint8)
+WITH_BLACK = np.where(np.arange(56)[:, None] < 48, COLOUR, 0)
+YBR_WITH_BLACK = np.array([Image.fromarray(frame).convert("YCbCr") for frame in WITH_BLACK])
 ENCODINGS = {
+    "YBR labelled RGB": ({"frames": YBR, "colours": "RGB"}, COLOUR, 0.2),
+    "RGB labelled YBR": ({"frames": COLOUR, "colours": "YBR_FULL"}, COLOUR, 0),
+    "unpacked JPEG with its old label": ({"frames": COLOUR, "colours": "YBR_FULL_422"}, COLOUR, 0),
+    "tinted RGB": ({"frames": SEPIA, "colours": "RGB"}, SEPIA, 0),
+    "raw 4:2:2": (raw_422(YBR, "YBR_FULL_422"), COLOUR, 0.2),
+    "raw 4:2:2 of video range": (raw_422(VIDEO_YBR, "YBR_PARTIAL_422"), COLOUR, 0.5),
+    "JPEG labelled RGB": (jpeg(YBR, "RGB"), COLOUR, 1),
+    "bare JPEG labelled RGB": (jpeg(YBR, "RGB", subsampling=0, marker=False), COLOUR, 1),
+    "bare JPEG of RGB": (jpeg(COLOUR, "RGB", subsampling=0, marker=False), COLOUR, 1),
+    "JPEG of video range": (jpeg(VIDEO_YBR, "YBR_PARTIAL_422"), COLOUR, 1.2),
+    "JPEG of full range labelled partial": (jpeg(YBR_WITH_BLACK, "YBR_PARTIAL_422"), WITH_BLACK, 1),
+    "JPEG in fragments": (jpeg(YBR, "YBR_FULL_422", fragments=3), COLOUR, 1),
+    "more frames than stated": ({"NumberOfFrames": 4}, FRAMES, 0),
+    "more JPEGs than stated": ({"NumberOfFrames": 1, "syntax": uid.JPEGBaseline8Bit}, FRAMES, 1),
     "grey": ({}, FRAMES, 0),
     "16 bits": ({"frames": FRAMES.astype(np.uint16) * 250}, FRAMES * 250.0, 0),
     "inverted": ({"frames": 255 - FRAMES, "colours": "MONOCHROME1"}, FRAMES, 0),
@@ -92,6 +122,23 @@ def test_an_upside_down_image_is_flipped_with_its_region(tmp_path):
     )
     sweep = read_sweep(path, upside_down=True)
     assert np.array_equal(sweep.frames, FRAMES) and sweep.box == (0, 0, 56, 30)
+
+
+def test_a_calibrated_pixel_may_happen_to_be_a_printers_dot(tmp_path):
+    dot, path = 25.4 / 300, tmp_path / "a.dcm"
+    write_dicom(path, SequenceOfUltrasoundRegions=[a_region(spacing=(dot, dot))])
+    assert np.allclose(read_sweep(path).spacing, dot)
+    stated = {"SequenceOfUltrasoundRegions": [], "PixelSpacing": ["0.084667"] * 2}
+    assert np.allclose(read_sweep(write_dicom(path, **stated)).spacing, dot)
+    assert (
+        read_sweep(write_dicom(path, **stated, SOPClassUID=uid.SecondaryCaptureImageStorage)).spacing is None
+    )
+
+
+def test_oblong_pixels_of_unknown_size_are_made_square(tmp_path):
+    path = write_dicom(tmp_path / "a.dcm", SequenceOfUltrasoundRegions=[], PixelAspectRatio=[2, 3])
+    assert read_sweep(path, spacing=0.1).frames.shape == (6, 40, 84)
+    assert np.array_equal(read_sweep(path, spacing=(0.15, 0.1)).frames, FRAMES)
 
 
 def test_without_a_region_there_is_no_pixel_size(tmp_path):

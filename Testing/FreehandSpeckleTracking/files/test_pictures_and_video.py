@@ -1,4 +1,5 @@
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -23,6 +24,28 @@ def test_times_as_names_are_ordered_by_value(tmp_path):
     for time, frame in zip((0.5, 0.75, 1.0, 1.25, 1.5, 10.0), FRAMES, strict=True):
         Image.fromarray(frame).save(tmp_path / f"{time}.png")
     assert np.array_equal(read_sweep(tmp_path).frames, FRAMES)
+
+
+def test_pictures_keep_their_own_numbers_across_gaps(tmp_path):
+    for number, frame in zip((3, 4, 7, 8, 9, 12), FRAMES, strict=True):
+        Image.fromarray(frame).save(tmp_path / f"2024 capture{number}.png")
+    sweep, part = read_sweep(tmp_path), read_sweep(tmp_path, start=2, stop=6)
+    assert np.array_equal(sweep.frames, FRAMES) and sweep.numbers.tolist() == [3, 4, 7, 8, 9, 12]
+    assert np.array_equal(part.frames, FRAMES[2:4]) and part.numbers.tolist() == [7, 8]
+    assert (part.numbered_from, part.later_frames) == (3, 4)
+
+
+@pytest.mark.parametrize("first", [0, 1_700_000_000_000])
+def test_milliseconds_in_names_are_not_taken_for_numbers(tmp_path, first):
+    for time, frame in zip((0, 33, 67, 100, 133, 167), FRAMES, strict=True):
+        Image.fromarray(frame).save(tmp_path / f"{first + time}.png")
+    assert read_sweep(tmp_path).numbers.tolist() == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_turn_that_a_photo_viewer_stored_is_applied(tmp_path):
+    (exif := Image.Exif())[0x0112] = 3
+    Image.fromarray(FRAMES[0, ::-1, ::-1]).save(tmp_path / "a.jpg", exif=exif, quality=98)
+    assert np.abs(read_sweep(tmp_path / "a.jpg").frames[0] - FRAMES[0].astype(int)).mean() < 1
 
 
 def test_16_bits_are_kept(tmp_path):
@@ -92,6 +115,46 @@ def test_truncated_video_is_not_taken_for_a_shorter_sweep(tmp_path, suffix, opti
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match="truncated"):
         read_sweep(path)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_video_is_turned_and_mirrored_as_a_player_shows_it(tmp_path, turns, mirrored):
+    pytest.importorskip("av")
+
+    def prepare(stream):
+        stream.set_display_rotation(90 * turns, hflip=mirrored)
+
+    shown = np.rot90(FRAMES, turns, (1, 2))[..., :: -1 if mirrored else 1]
+    assert np.array_equal(
+        read_sweep(write_video(tmp_path / "a.mov", codec="png", prepare=prepare)).frames, shown
+    )
+
+
+def test_oblong_video_pixels_are_made_square_unless_both_sizes_are_given(tmp_path):
+    pytest.importorskip("av")
+
+    def prepare(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    ramp = np.broadcast_to(np.arange(56, dtype=np.uint8) * 3, FRAMES.shape).copy()
+    path = write_video(tmp_path / "a.mov", ramp, "png", prepare=prepare)
+    sweep = read_sweep(path, spacing=0.1)
+    assert sweep.frames.shape == (6, 40, 84) and sweep.spacing == (0.1, 0.1)
+    assert np.abs(sweep.frames[0, 0] - (np.arange(84) * 2 - 0.5)).max() <= 0.5
+    assert np.array_equal(read_sweep(path, spacing=(0.15, 0.1)).frames, ramp)
+
+
+def test_an_interlaced_frame_shows_one_moment(tmp_path):
+    pytest.importorskip("av")
+
+    def prepare(stream):
+        stream.codec_context.options = {"flags": "+ildct+ilme", "qmax": "2"}
+
+    woven = np.full((6, 48, 64), 60, np.uint8)
+    woven[:, 1::2] = 200
+    frames = read_sweep(write_video(tmp_path / "a.mpg", woven, "mpeg2video", "yuv420p", prepare)).frames
+    assert frames.shape[:3] == woven.shape and np.abs(frames.astype(int) - 60).max() < 6
 
 
 def test_video_without_its_reader_says_what_to_install(tmp_path, monkeypatch):

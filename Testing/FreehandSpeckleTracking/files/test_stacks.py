@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from FreehandSpeckleTrackingLib import Sweep, read_sweep
 from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
 from ImagePoseLib import InputError
-from Testing.FreehandSpeckleTracking.files.recordings import COLOUR, FRAMES, SPACING, TIMES, write_nrrd
+from Testing.FreehandSpeckleTracking.files.recordings import COLOUR, FRAMES, POSES, SPACING, TIMES, write_nrrd
 
 AXES = "(0.2,0,0) (0,0.15,0) (0,0,1)"
 STACK = "kinds: domain domain domain", "space: left-posterior-superior"
@@ -57,7 +57,7 @@ def test_sequences_are_read_in_both_axis_orders(tmp_path, frames_first, count):
 @pytest.mark.parametrize("frames", [FRAMES, COLOUR], ids=["grey", "colour"])
 def test_slicer_reads_what_is_written_and_the_other_way_round(tmp_path, frames):
     slicer = pytest.importorskip("slicer")
-    write_sweep(Sweep(frames, SPACING, TIMES), tmp_path / "ours.seq.nrrd")
+    write_sweep(Sweep(frames, SPACING, TIMES, POSES), tmp_path / "ours.seq.nrrd")
     scene = slicer.vtkMRMLScene()
     sequence = scene.AddNewNodeByClass("vtkMRMLSequenceNode")
     storage = scene.AddNode(slicer.vtkMRMLVolumeSequenceStorageNode())
@@ -68,6 +68,19 @@ def test_slicer_reads_what_is_written_and_the_other_way_round(tmp_path, frames):
     sweep = read_sweep(tmp_path / "theirs.seq.nrrd", start=1, stop=5)
     assert np.array_equal(sweep.frames, frames[1:5])
     assert np.allclose(sweep.spacing, SPACING) and np.allclose(sweep.times, TIMES[1:5])
+
+
+@pytest.mark.parametrize("spacing", [SPACING, (25.4 / 300,) * 2, None])
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("frames", [FRAMES, COLOUR], ids=["grey", "colour"])
+def test_a_written_sweep_comes_back_whole(tmp_path, frames, tracked, spacing):
+    poses = np.where(np.arange(6)[:, None, None] == 2, np.nan, POSES) if tracked else None
+    write_sweep(Sweep(frames, spacing, TIMES, poses, "L12-5 é", 7.5, (4, 2, 50, 40)), tmp_path / "a.seq.nrrd")
+    sweep = read_sweep(tmp_path / "a.seq.nrrd")
+    assert np.array_equal(sweep.frames, frames) and np.array_equal(sweep.times, TIMES)
+    assert sweep.spacing == (spacing and pytest.approx(spacing))
+    assert (sweep.probe, sweep.frequency, sweep.box) == ("L12-5 é", 7.5, (4, 2, 50, 40))
+    assert np.allclose(sweep.poses, poses, equal_nan=True) if tracked else sweep.poses is None
 
 
 @pytest.mark.parametrize(

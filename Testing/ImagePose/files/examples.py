@@ -38,6 +38,7 @@ def dicom_slices(volume, series=1):
         dataset.SOPInstanceUID = generate_uid(entropy_srcs=[f"{series} {k}"])
         dataset.SeriesInstanceUID = generate_uid(entropy_srcs=[str(series)])
         dataset.PatientName, dataset.Modality, dataset.SeriesNumber = "Secret^Name", "CT", series
+        dataset.PatientID = "P 17"
         dataset.ImagePositionPatient = _decimals(matrix[:3] @ (0, 0, k, 1))
         dataset.ImageOrientationPatient = _decimals((matrix[:3, :2] / volume.spacing[:2]).T.ravel())
         dataset.PixelSpacing = _decimals(volume.spacing[1::-1])
