@@ -8,12 +8,14 @@ from slicer.i18n import tr as _
 
 from ImagePoseLib.gui.message_box import MessageBox, plainLabel
 
+Guard = Callable[["ActionBar", Callable[[], object]], None]
+
 
 class ActionBar:
     """Fills the layout of an empty widget that the .ui file places below `button`."""
 
-    def __init__(self, button: Any, container: Any, cancel: Callable[[], None]) -> None:
-        self.button = button
+    def __init__(self, button: Any, container: Any, cancel: Callable[[], None], guard: Guard) -> None:
+        self.button, self._guard = button, guard
         self._toolTip = button.toolTip
         self.reasonLabel = plainLabel()
         self.reasonLabel.alignment = qt.Qt.AlignCenter
@@ -34,6 +36,10 @@ class ActionBar:
             container.layout().addWidget(widget)
             widget.hide()
         self.running = False
+
+    def alsoFor(self, button: Any, onClick: Callable[[], object]) -> None:
+        """Connect a button, so that what `onClick` raises is shown here."""
+        button.connect("clicked()", lambda: self._guard(self, onClick))
 
     def block(self, reason: str | None) -> None:
         """Disable the button and say why; None enables it."""

@@ -148,16 +148,15 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
 
     def actionBar(self, button: Any, container: Any, onClick: Callable[[], object]) -> ActionBar:
         """Connect a button that starts work. What `onClick` raises is shown below the button."""
-        bar = ActionBar(button, container, self.cancel)
+        bar = ActionBar(button, container, self.cancel, self._onClicked)
+        bar.alsoFor(button, onClick)
         self._bars.append(bar)
-
-        def clicked() -> None:
-            self.clearErrors()
-            with self.showingErrors(bar):
-                onClick()
-
-        button.connect("clicked()", clicked)
         return bar
+
+    def _onClicked(self, bar: ActionBar, onClick: Callable[[], object]) -> None:
+        self.clearErrors()
+        with self.showingErrors(bar):
+            onClick()
 
     def previewJob(self) -> PreviewJob:
         """A slot for work that has no button. The panel updates when the work ends."""
@@ -175,10 +174,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
         finish: Callable[[Any], Any],
         inputs: Iterable[Any] = (),
     ) -> None:
-        """Start a `BackgroundJob`. Deleting one of the `inputs` nodes or closing the scene cancels it."""
+        """Start a `BackgroundJob`. Deleting one of the `inputs` nodes or closing the scene cancels it.
+
+        `finish` may end by starting the next job, under another bar.
+        """
 
         def ended(error: Exception | None) -> None:
-            self.job, self._jobInputs = None, []
+            if self.job is job:
+                self.job, self._jobInputs = None, []
             bar.setRunning(False)
             if error is not None:
                 self._showError(bar, error)
@@ -186,7 +189,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
 
         self._jobInputs = [node for node in inputs if node is not None]
         bar.setRunning(True)
-        self.job = BackgroundJob(work, finish, bar.showProgress, ended)
+        job = self.job = BackgroundJob(work, finish, bar.showProgress, ended)
         self.updateNow()
 
     def cancel(self, why: str = "") -> None:

@@ -30,12 +30,21 @@ def offerOnly(selector: Any, suits: Callable[[Any], bool]) -> None:
         model.hiddenNodeIDs = hidden
 
 
-def scrollTo(widget: Any) -> None:
-    """On a small screen the end of the panel is out of sight."""
+def setText(label: Any, text: str) -> None:
+    """A label that takes no room while it is empty."""
+    label.text, label.visible = text, bool(text)
+
+
+def scrollAreaOf(widget: Any) -> Any:
     area = widget.parentWidget()
     while area is not None and not isinstance(area, qt.QScrollArea):
         area = area.parentWidget()
-    if area is not None:
+    return area
+
+
+def scrollTo(widget: Any) -> None:
+    """On a small screen the end of the panel is out of sight."""
+    if (area := scrollAreaOf(widget)) is not None:
         area.ensureWidgetVisible(widget, 0, 0)
 
 

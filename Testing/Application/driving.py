@@ -9,8 +9,11 @@ from pathlib import Path
 import qt
 import slicer
 
+from ImagePoseLib.gui.widgets import scrollAreaOf
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 REAL_DATA = CHECKOUT.parent / "shared" / "data"
+SMALL_SCREEN = (1366, 768)
 CONSOLE_MARK = "# In Slicer's Python console"
 
 
@@ -57,6 +60,43 @@ def load_sample(name):
 def node_ids():
     scene = slicer.mrmlScene
     return {scene.GetNthNode(n).GetID() for n in range(scene.GetNumberOfNodes())}
+
+
+def modification_times():
+    """Differs after any change to any node."""
+    nodes = map(slicer.mrmlScene.GetNthNode, range(slicer.mrmlScene.GetNumberOfNodes()))
+    return {node.GetID(): node.GetMTime() for node in nodes}
+
+
+def assert_fits_small_screen(panel):
+    """At 1366 x 768 the window must not be forced wider, and nothing in the panel squeezed or cut off."""
+    window = slicer.util.mainWindow()
+    before = window.size
+    window.resize(*SMALL_SCREEN)
+    try:
+        for _ in range(8):  # a change of size climbs one level of the layouts in each turn of the event loop
+            settle(0.02)
+        assert (window.width, window.height) == SMALL_SCREEN, (
+            f"the window is {window.width} x {window.height}"
+        )
+        area = scrollAreaOf(panel.form)
+        assert panel.form.width <= area.viewport().width, f"the panel is {panel.form.width} pixels wide"
+        squeezed = []
+        for widget in panel.form.findChildren(qt.QWidget):
+            if isinstance(widget, qt.QLabel) and widget.visible and widget.wordWrap:
+                needed = widget.heightForWidth(widget.width)
+            elif isinstance(widget, qt.QPushButton | qt.QComboBox | qt.QAbstractSpinBox) and widget.visible:
+                needed = widget.minimumSizeHint.height()
+            else:
+                continue
+            bottom = widget.geometry.bottom()
+            if widget.height < needed - 1 or bottom > widget.parentWidget().height:
+                squeezed.append(
+                    f"{widget.objectName or widget.className()}: {widget.height} of {needed} pixels"
+                )
+        assert not squeezed, squeezed
+    finally:
+        window.resize(before)
 
 
 def python_errors(first=0):

@@ -31,10 +31,10 @@ class Inputs(UltrasoundCase):
         for number, frame in enumerate(true_sweep().frames):
             Image.fromarray(frame).save(self.folder / f"frame {number}.png")
         self.open(self.folder)
-        pick(self.ui.directionComboBox, "Into")
+        self.head(1)
         self.assert_blocked("pixel size")
         self.press(self.ui.rulerButton)
-        line, to_world = self.panel.ruler.markup, self.panel.frames.pixelToNode()
+        line, to_world = self.panel.ruler.markup, self.state.frames.pixelToNode
         for ends, usable in (([[9, 5, 0], [9, 25, 0]], False), ([[9, 5, 0], [9, 85, 0]], True)):
             slicer.util.updateMarkupsControlPointsFromArray(line, transform_points(to_world, ends))
             self.ui.rulerLengthSpinBox.value = 10
@@ -80,17 +80,17 @@ class Inputs(UltrasoundCase):
         self.assertIn("was not installed", self.panel.opening.bar.message.text)
 
     def test_the_region_is_shown_and_can_be_narrowed(self):
-        self.assertEqual(self.panel.region.found.box, (0, 0, 128, 112))
+        self.assertEqual(self.state.preview.region.box, (0, 0, 128, 112))
         self.assertTrue(self.panel.parameters.parameterNode.GetNodeReference("regionOutline"))
         self.press(self.ui.regionAdjustButton)
         self.assertEqual(list(self.panel.parameters.box), [])
         self.panel.regionBox.markup.SetSize(12, 14, 1)
         rest(self.panel)
-        self.assertEqual(self.panel.region.found.box, (16, 0, 112, 112))
+        self.assertEqual(self.state.preview.region.box, (16, 0, 112, 112))
         self.assertEqual(slicer.util.arrayFromVolume(self.reconstruct()).ndim, 3)
-        self.assertEqual(self.panel.outcome.current.options["box"], [16, 0, 112, 112])
+        self.assertEqual(self.state.outcome.current.options["box"], [16, 0, 112, 112])
         self.press(self.ui.regionResetButton)
-        self.assertEqual(self.panel.region.found.box, (0, 0, 128, 112))
+        self.assertEqual(self.state.preview.region.box, (0, 0, 128, 112))
 
     def test_the_placement_names_the_directions_and_must_make_sense(self):
         pick(self.ui.probeOnComboBox, "on the anterior")
@@ -99,7 +99,8 @@ class Inputs(UltrasoundCase):
         self.assert_blocked("along the skin")
         pick(self.ui.imageLeftComboBox, "image's left: right")
         rest(self.panel)
-        pick(self.ui.directionComboBox, "Towards inferior")
+        self.assertEqual(self.ui.outOfButton.text, "Towards inferior")
+        self.head(-1)
         poses = self.logic.poses(self.reconstruct())
         self.assertLess(slicer.util.arrayFromTransformMatrix(poses.GetNthDataNode(39))[2, 3], -5)
         self.assertEqual(self.panel.displays.slices[0].node.GetAxisLabel(5), "S")
@@ -124,7 +125,7 @@ class Calibrations(UltrasoundCase):
 
     def test_the_sample_phantom_calibrates_by_its_step(self):
         load_sample("Simulated phantom")
-        self.assert_blocked("Name the calibration", self.panel.calibrating.bar)
+        rest(self.panel)
         self.assertEqual(self.calibrate("Stage").route, "step")
 
     def test_a_tracked_sweep_calibrates_by_its_own_poses(self):
@@ -143,7 +144,7 @@ class Calibrations(UltrasoundCase):
         pick(self.ui.routeComboBox, "The sweep's length")
         self.ui.lengthSpinBox.value = 8
         kept = self.calibrate("Thyroid 4 cm").to_json()
-        self.ui.lengthSpinBox.value = 9
+        self.ui.lengthSpinBox.value, self.ui.calibrationNameEdit.text = 9, "Thyroid 4 cm"
         with answering("No"):
             self.press(self.ui.calibrateButton)
         slicer.util.selectModule("Data")
@@ -164,7 +165,7 @@ class Calibrations(UltrasoundCase):
         self.assertEqual(self.ui.calibrationComboBox.currentText, "sonde é")
         self.panel.parameters.calibration.SetText(calibration_text()[:-50])
         self.assert_blocked("calibration")
-        self.assertIn("truncated", self.ui.calibrationLabel.text)
+        self.assertIn("truncated", self.panel.calibrations.advice.text)
 
     @unittest.skipUnless(REAL_DATA.is_dir(), "no real scans beside the checkout")
     def test_a_real_leg_is_reconstructed_with_the_calibration_of_another_sweep(self):
@@ -173,7 +174,7 @@ class Calibrations(UltrasoundCase):
         self.calibrate("Leg")
         self.panel.opening.open(str(REAL_DATA / "ultrasound" / "leg-short.igs.mha"))
         rest(self.panel)
-        pick(self.ui.directionComboBox, "Into")
+        self.head(1)
         low, high = self.logic.result(self.reconstruct()).length.interval
         self.assertTrue(low < 37 < high, (low, high))
         rough = (high - low) / (high + low) > 0.2

@@ -27,13 +27,13 @@ class Runs(UltrasoundCase):
         load_sample("Simulated sweep")
         volume = self.reconstruct()
         self.assert_shown(volume)
-        self.assertEqual(slicer.app.layoutManager().layout, layouts.RESULT_LAYOUT)
+        self.assertTrue(layouts.RESULT_LAYOUT.shown)
         self.assertTrue(volume_rendering.renderingOf(volume).GetVisibility())
 
     def test_the_panel_gives_the_librarys_result_and_reuses_its_outputs(self):
         volume = self.reconstruct()
         made = node_ids()
-        pick(self.ui.directionComboBox, "Out of")
+        self.head(-1)
         self.assert_withdrawn(volume, "settings were changed")
         self.assertIs(self.reconstruct(), volume)
         self.assertEqual(node_ids(), made)
@@ -70,7 +70,7 @@ class Runs(UltrasoundCase):
         self.assert_blocked("choose a sweep")
         self.assertEqual(slicer.util.getNodesByClass("vtkMRMLVolumeNode"), [])
         self.assertFalse(self.ui.resultSection.visible)
-        self.assertLess(slicer.app.layoutManager().layout, layouts.FRAMES_LAYOUT)
+        self.assertLess(slicer.app.layoutManager().layout, layouts.FRAMES_LAYOUT.number)
 
     def test_refusals_give_advice_and_change_nothing(self):
         frames = true_sweep().frames
@@ -80,6 +80,8 @@ class Runs(UltrasoundCase):
             ({"spacing": (0.2, 0.2)}, "depth"),
         ):
             self.choose(add_sweep(**changes))
+            pick(self.ui.calibrationComboBox, "Probe")
+            rest(self.panel)
             before = node_ids()
             self.press(self.ui.reconstructButton)
             self.assertRegex(self.panel.running.bar.message.text, words)
@@ -99,7 +101,7 @@ class Runs(UltrasoundCase):
         slicer.util.selectModule("Transforms")
         move = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
         set_matrix_to_parent(move, rigid_matrix([3, 0, 0], [0, 0, 0]))
-        for node in (volume, self.panel.frames.recording.shown_node):
+        for node in (volume, self.state.frames.recording.shown_node):
             node.SetAndObserveTransformNodeID(move.GetID())
             self.assert_withdrawn(volume, "was moved")
             self.assertRaises(InputError, self.logic.result, volume)
@@ -114,7 +116,7 @@ class Runs(UltrasoundCase):
         self.choose(add_sweep(), direction=None)
         self.assert_blocked("which way")
         self.assertEqual(self.ui.rangeSlider.maximumValue, 39)
-        pick(self.ui.directionComboBox, "Out of")
+        self.head(-1)
         second = self.reconstruct()
         self.assertIsNot(second, first)
         self.choose(self.sweep, direction=None)
@@ -148,8 +150,8 @@ class Runs(UltrasoundCase):
         rest(self.panel)
         self.assert_shown(self.panel.parameters.outputVolume)
         self.assertEqual(self.ui.calibrationComboBox.currentText, "Probe")
-        self.assertEqual(self.ui.directionComboBox.currentText, "Towards inferior")
-        self.assertRegex(self.ui.lineReading.text, r"^3\.00+ mm \(95%")
+        self.assertEqual(self.ui.outOfButton.text, "✔ Towards inferior")
+        self.assertRegex(self.rows()["Length 1"], r"^3\.0+ mm \(2\.\d+-3\.\d+\)$")
 
     def test_the_result_outlives_its_sweep_and_takes_its_displays_with_it(self):
         volume = self.reconstruct()
@@ -182,5 +184,5 @@ class Runs(UltrasoundCase):
         self.logic.show(volume)
         self.assert_shown(volume)
         self.assertLess(abs(self.panel.displays.slices[0].node.GetSliceOffset() - 3.6), 1)  # half way along
-        self.assertTrue(self.ui.directionComboBox.currentText.startswith("Out of"))
+        self.assertTrue(self.ui.outOfButton.checked)
         self.assertEqual(self.ui.rangeSlider.minimumValue, 2)

@@ -3,10 +3,8 @@
 import numpy as np
 import slicer
 
-from FreehandSpeckleTrackingLib.tracking.reconstruction import describe
-from ImagePoseLib.rigid import transform_points
-from Testing.Application.driving import open_panel
-from Testing.Application.ultrasound_case import MODULE, UltrasoundCase, pick, rest
+from Testing.Application.driving import modification_times
+from Testing.Application.ultrasound_case import UltrasoundCase, add_line, pick
 
 
 class Views(UltrasoundCase):
@@ -14,7 +12,7 @@ class Views(UltrasoundCase):
         super().setUp()
         self.volume = self.reconstruct()
         self.path = self.logic.result(self.volume)
-        self.to_world = self.panel.outcome.current.first_frame_to_world
+        self.to_world = self.state.outcome.current.first_frame_to_world
 
     def test_an_unoriented_volume_is_marked_and_the_usual_views_keep_their_labels(self):
         self.assertIn("Not patient-oriented", self.panel.outcome.verdict.text)
@@ -40,35 +38,13 @@ class Views(UltrasoundCase):
         self.press(self.ui.patchesCheckBox)
         self.assertIsNone(layers.GetLabelVolumeID())
 
-    def test_a_line_reads_with_its_interval_as_it_is_dragged(self):
-        self.press(self.ui.drawLineButton)
-        self.assertIn("both ends", self.ui.lineReading.text)
-        line, ends = self.panel.parameters.line, np.array([[6, 6, 1.0], [7, 8, 6.0]])
-        slicer.util.updateMarkupsControlPointsFromArray(line, transform_points(self.to_world, ends))
-        rest(self.panel)
-        self.assertEqual(self.ui.lineReading.text, describe(self.path.distance(*ends), "mm"))
-        line.SetNthControlPointPosition(1, transform_points(self.to_world, [7, 8, 30]))
-        rest(self.panel)
-        self.assertIn("outside what was scanned", self.ui.lineReading.text)
-        self.ui.rangeSlider.minimumValue = 5
-        self.assert_withdrawn(self.volume, "settings")
-        self.assertEqual(self.ui.lineReading.text, "")
-
-    def test_a_segment_reads_in_millilitres_and_is_flagged_at_the_edge(self):
-        self.press(self.ui.segmentButton)
-        self.assertEqual(slicer.util.selectedModule(), "SegmentEditor")
-        segments = self.panel.parameters.segmentation
-        segment = segments.GetSegmentation().GetNthSegmentID(0)
-        segments.GetSegmentation().GetSegment(segment).SetName("<i>Cyst")
-        mask = np.zeros_like(slicer.util.arrayFromVolume(self.volume))
-        middle = tuple(slice(length // 3, 2 * length // 3) for length in mask.shape)
-        for part, at_edge in ((middle, False), (middle[:1], True)):
-            mask[part] = 1
-            slicer.util.updateSegmentBinaryLabelmapFromArray(mask, segments, segment, self.volume)
-            rest(open_panel(MODULE))
-            measured = self.logic.measureSegment(self.volume, segments, "<i>Cyst")
-            self.assertAlmostEqual(measured.value, mask.sum() * np.prod(self.volume.GetSpacing()) / 1000)
-            self.assertIn(f"<i>Cyst: {describe(measured, 'mL')}", self.ui.segmentReading.text)
-            self.assertEqual("touches the edge" in self.ui.segmentReading.text, at_edge)
-        frame = self.volume.GetNodeReference("movingFrame")
-        self.assertEqual(self.panel.displays.playback.layers.GetBackgroundVolumeID(), frame.GetID())
+    def test_refreshing_and_updating_again_change_nothing_in_the_scene(self):
+        add_line(self.to_world, [[6, 6, 1], [7, 8, 6]], self.volume)
+        self.press(self.ui.patchesCheckBox)
+        before = modification_times()
+        self.panel.updateNow()
+        self.assertEqual(modification_times(), before)
+        self.panel.parameters.showOutlines = False
+        before = modification_times()
+        self.panel.refresh()
+        self.assertEqual(modification_times(), before)

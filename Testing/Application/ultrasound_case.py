@@ -10,6 +10,7 @@ import slicer
 
 from FreehandSpeckleTrackingLib import scene
 from FreehandSpeckleTrackingLib.gui.logic import SweepLogic
+from ImagePoseLib.rigid import transform_points
 from Testing.Application.driving import ApplicationTest, click, open_panel, settle, wait_until
 from Testing.FreehandSpeckleTracking.scene.small_scans import small_calibration, small_sweep
 
@@ -27,6 +28,21 @@ def rest(panel):
 def add_sweep(name="Sweep", **changes):
     sweep = replace(true_sweep(), **{"poses": None, **changes})
     return scene.completed(scene.adding_sweep(slicer.mrmlScene, sweep, name))
+
+
+def place(line, to_world, ends, volume):
+    """As two clicks on the volume do. The ends are in the first frame's mm."""
+    line.RemoveAllControlPoints()
+    for index, end in enumerate(transform_points(to_world, ends)):
+        line.AddControlPoint(*end)
+        line.SetNthControlPointAssociatedNodeID(index, volume.GetID())
+    settle(0)
+    return line
+
+
+def add_line(to_world, ends, volume):
+    """As the Markups toolbar does."""
+    return place(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsLineNode"), to_world, ends, volume)
 
 
 def pick(combo_box, text):
@@ -66,18 +82,32 @@ class UltrasoundCase(ApplicationTest):
         self.enterContext(mock.patch.object(SweepLogic, "shelf", self.shelf))
         self.panel = open_panel(MODULE).ready()
         self.ui, self.logic = self.panel.ui, self.panel.logic
+        self.ui.newCalibrationSection.collapsed = self.ui.liveSection.collapsed = True
         self.calibration = scene.add_calibration(slicer.mrmlScene, calibration_text(), "Probe")
         self.sweep = self.choose(add_sweep())
         pick(self.ui.calibrationComboBox, "Probe")
 
-    def choose(self, sweep, direction="Into"):
+    def choose(self, sweep, direction=1):
         rest(self.panel)
         self.ui.sweepSelector.setCurrentNode(sweep)
         rest(self.panel)
         self.assertIs(self.panel.parameters.sweep, sweep)
         if direction:
-            pick(self.ui.directionComboBox, direction)
+            self.head(direction)
         return sweep
+
+    def head(self, direction):
+        """Choose which way the probe moved."""
+        rest(self.panel)
+        button = self.ui.intoButton if direction > 0 else self.ui.outOfButton
+        if not button.checked:
+            self.press(button)
+
+    def rows(self):
+        """The table of measurements, as {name: value}."""
+        rest(self.panel)
+        table = self.ui.measurementTable
+        return {table.item(row, 0).text(): table.item(row, 1).text() for row in range(table.rowCount)}
 
     def press(self, button):
         rest(self.panel)
@@ -112,6 +142,10 @@ class UltrasoundCase(ApplicationTest):
         self.assertFalse(volume.GetNodeReference("outlines").GetDisplayVisibility())
         self.assertIsNone(self.chart())
         self.assertFalse(self.ui.drawLineButton.enabled)
+
+    @property
+    def state(self):
+        return self.panel.readState()
 
     def chart(self):
         return slicer.mrmlScene.GetSingletonNode("SweepPlot", "vtkMRMLPlotViewNode").GetPlotChartNode()

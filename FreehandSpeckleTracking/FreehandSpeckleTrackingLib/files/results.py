@@ -1,35 +1,45 @@
 """The folders that the command writes, and reading them back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 
 from FreehandSpeckleTrackingLib.files.poses import write_poses
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from FreehandSpeckleTrackingLib.uncertainty.measurements import Reading
-from ImagePoseLib.files import itk_images
 from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike, read_small_file, reading
 from ImagePoseLib.files.tables import write_table
+from ImagePoseLib.files.volumes import write_volume
 from ImagePoseLib.volume import Volume
 
 VOLUME, POSES, RESULT, PICTURE = "volume.nrrd", "poses.csv", "result.json", "summary.png"
-CALIBRATION = "calibration.json"
+REPORT, MEASUREMENTS = "report.html", "measurements.csv"
+CALIBRATION, INSPECTION = "calibration.json", "inspection.png"
+_JOINED_POSES = "poses-{}.csv"  # of the second and later sweeps
 
 _MOST_RESULT_BYTES = 500_000_000
 
 
-def write_reconstruction(result: Reconstruction, sweep: Sweep, volume: Volume | None, folder: Path) -> None:
-    write_text_atomically(folder / RESULT, result.to_json())
-    write_poses(folder / POSES, sweep, result.poses, result.trajectory.frame_error)
+def reconstruction_files(folder: Path) -> list[str]:
+    """What a new reconstruction replaces in this folder."""
+    numbers = takewhile(lambda number: (folder / _JOINED_POSES.format(number)).exists(), count(2))
+    return [VOLUME, POSES, RESULT, PICTURE, REPORT, *map(_JOINED_POSES.format, numbers)]
+
+
+def write_reconstruction(
+    result: Reconstruction, sweeps: Sequence[Sweep], volume: Volume | None, folder: Path
+) -> None:
     if volume is not None:
-        image = itk_images.to_image(volume)
         # The volume is often passed on alone, so it carries what a reader must know.
-        image.SetMetaData("ImagePose orientation", result.orientation)
-        image.SetMetaData(
-            "ImagePose verdict", "reliable" if result.trajectory.verdict.reliable else "NOT RELIABLE"
-        )
-        itk_images.write_image(image, folder / VOLUME)
+        verdict = "reliable" if result.verdict.reliable else "NOT RELIABLE"
+        entries = {"ImagePose orientation": result.orientation, "ImagePose verdict": verdict}
+        write_volume(volume, folder / VOLUME, entries=entries)
+    write_text_atomically(folder / RESULT, result.to_json())
+    for number, (part, sweep) in enumerate(zip(result.parts, sweeps, strict=False), 1):
+        name = POSES if number == 1 else _JOINED_POSES.format(number)
+        write_poses(folder / name, sweep, part.poses, part.trajectory.frame_error)
 
 
 def write_readings(path: PathLike, readings: Iterable[Reading]) -> None:

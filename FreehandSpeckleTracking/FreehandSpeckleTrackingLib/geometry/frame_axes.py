@@ -38,6 +38,11 @@ class FrameAxes:
         flipped = bool(shown[0, 0] < 0), bool(shown[1, 1] < 0) != upside_down
         return cls(tuple(size), (across, down, frame_axis), flipped)
 
+    @classmethod
+    def of_flat(cls, size: Sequence[int], ijk_to_ras: Sequence[Array], upside_down: bool) -> "FrameAxes":
+        """`find` for volumes that are one voxel thick along some axis."""
+        return cls.find(size, ijk_to_ras, 2 - list(size)[::-1].index(1), upside_down)
+
     @property
     def frame_size(self) -> tuple[int, int]:
         """Columns and rows."""

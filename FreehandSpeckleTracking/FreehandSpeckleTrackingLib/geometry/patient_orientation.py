@@ -14,6 +14,7 @@ SIDES = {
 }
 
 NOT_ORIENTED = "Not patient-oriented: R, A and S are the first frame's axes, not the patient's."
+IN_TRACKER_SPACE = "Not patient-oriented: R, A and S are the tracker's axes."
 
 
 @dataclass(frozen=True)

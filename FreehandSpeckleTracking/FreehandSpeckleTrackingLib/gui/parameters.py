@@ -27,15 +27,23 @@ class SweepParameters:
     spacing: list[float]  # empty for the recording's own
     box: list[int]  # empty for the whole frame
     upsideDown: bool = False
+    stackItem: int = 0  # the frame on show, if the sweep is a stack
     directionChosen: bool = False
     probeOn: Side = ""
     imageLeft: Side = ""
     tracker: slicer.vtkMRMLSequenceNode
     orientationsOnly: bool = False
+    joined: list[slicer.vtkMRMLSequenceNode]  # further sweeps for the same volume
     outputVolume: slicer.vtkMRMLScalarVolumeNode
     calibrationPoses: slicer.vtkMRMLSequenceNode
     step: Annotated[float, WithinRange(0, 5)] = 0.0
     length: Annotated[float, WithinRange(0, 2000)] = 0.0
+
+    liveSource: slicer.vtkMRMLScalarVolumeNode
+    liveDirection: int = 0  # 0 until it is chosen
+    liveSpacing: Annotated[float, WithinRange(0, 5)] = 0.0  # 0 for the source's own
+    liveUpsideDown: bool = False
+    recordOnly: bool = False
 
     route: Annotated[str, Choice(["length", "poses", "step"])] = "length"
     showOutlines: bool = True
@@ -64,7 +72,24 @@ def reconstructionOptions(parameters: Any) -> dict[str, Any]:
         "orientations_only": parameters.orientationsOnly,
         **settingsFrom(parameters, TrackSettings),
         **settingsFrom(parameters, CompoundSettings),
+        "direction": chosenDirection(parameters),
     }
+
+
+def chosenDirection(parameters: Any) -> int | None:
+    return parameters.direction if parameters.directionChosen else None
+
+
+def chooseDirection(parameters: Any, direction: int | None) -> None:
+    with slicer.util.NodeModify(parameters):
+        parameters.direction, parameters.directionChosen = direction or 1, direction is not None
+
+
+def knownMotion(parameters: Any) -> dict[str, Any]:
+    """What a `CalibrationJob` is told of the sweep; empty until the user has said it."""
+    route = parameters.route
+    value = parameters.getValue("calibrationPoses" if route == "poses" else route)
+    return {route: value} if value else {}
 
 
 def chosenPlacement(parameters: Any) -> Placement | None:
@@ -77,14 +102,16 @@ def describeAfresh(parameters: Any, sweep: Any, recordedPoses: Any = None) -> No
     """Forget what was said of the last recording, which would be a silent error for this one."""
     with slicer.util.NodeModify(parameters):
         parameters.describedSweep, parameters.calibrationPoses = sweep, recordedPoses
-        parameters.start = parameters.stop = 0
-        parameters.spacing, parameters.box = [], []
+        parameters.start = parameters.stop = parameters.stackItem = 0
+        parameters.spacing, parameters.box, parameters.joined = [], [], []
         parameters.upsideDown = parameters.directionChosen = parameters.orientationsOnly = False
         parameters.probeOn = parameters.imageLeft = ""
         parameters.step = parameters.length = 0.0
         parameters.tracker = parameters.outputVolume = parameters.line = parameters.segmentation = None
         if recordedPoses is not None:
             parameters.route = "poses"
+        elif parameters.route == "poses":
+            parameters.route = "length"
 
 
 def describeResult(parameters: Any, result: Any) -> None:
@@ -100,6 +127,7 @@ def describeResult(parameters: Any, result: Any) -> None:
         parameters.orientationsOnly = options.pop("orientations_only")
         parameters.probeOn = placement.probe_on if placement else ""
         parameters.imageLeft = placement.image_left if placement else ""
-        parameters.directionChosen = True
+        parameters.joined = [recording.node for recording, _poses in result.inputs()[1:] if recording]
+        chooseDirection(parameters, options.pop("direction"))
         for name, value in options.items():
             parameters.setValue(name, type(parameters.getValue(name))(value))

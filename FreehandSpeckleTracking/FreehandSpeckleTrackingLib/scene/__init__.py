@@ -5,15 +5,24 @@ from ImagePoseLib.runtime.lazy import lazy_exports
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
-        "calibrations": ["CalibrationJob", "add_calibration", "calibration_from_node", "calibration_nodes"],
+        "calibrations": [
+            "CalibrationJob",
+            "CheckJob",
+            "add_calibration",
+            "calibration_from_node",
+            "calibration_nodes",
+            "one_for_each",
+        ],
         "charts": ["MOTIONS", "draw_decorrelation", "draw_motion"],
         "samples": ["adding_sample", "make_sample"],
         "sweep_to_nodes": ["adding_sweep", "completed", "name_of"],
-        "measurements": ["line_ends", "segment_mask"],
+        "pose_files": ["load_poses"],
+        "measuring.readings": ["measure_axes", "measure_line", "measure_segment", "readings_of"],
+        "measuring.export": ["report_of"],
+        "live.session": ["LiveSweep"],
         "jobs": ["ReconstructionJob"],
         "results": [
             "SweepResult",
-            "forget_records",
             "is_result",
             "latest_result",
             "remove_result",

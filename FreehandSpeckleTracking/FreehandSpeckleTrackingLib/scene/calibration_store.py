@@ -20,27 +20,27 @@ class CalibrationShelf:
         return sorted((unquote(file.stem.removeprefix(_PREFIX)) for file in files), key=str.casefold)
 
     def __contains__(self, name: str) -> bool:
-        return _is_usable(name) and self._path(name).exists()
+        return _is_usable(name) and self.path(name).exists()
 
     def holds(self, name: str, text: str) -> bool:
         """Whether just this calibration is kept under the name."""
-        return name in self and self._path(name).read_bytes() == text.encode()
+        return name in self and self.path(name).read_bytes() == text.encode()
 
     def load(self, name: str) -> Calibration:
         if name not in self:
             raise InputError(f'No calibration is kept under the name "{name}".')
-        return Calibration.load(self._path(name))
+        return Calibration.load(self.path(name))
 
     def keep(self, name: str, text: str, *, replace: bool = False) -> None:
         if name in self and not replace:
             raise InputError(f'A calibration named "{name}" is kept already. Choose another name.')
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_text_atomically(self._path(name), text)
+        write_text_atomically(self.path(name), text)
 
     def remove(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
+        self.path(name).unlink(missing_ok=True)
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
         if not _is_usable(name):
             raise InputError("Give the calibration a short name, such as the probe and its depth.")
         return self.folder / f"{_PREFIX}{_escaped(name)}{_SUFFIX}"

@@ -1,58 +1,71 @@
 """From a sweep's node to a volume node with its poses, in the steps that a background job needs."""
 
 import zlib
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from vtk import vtkImageData
 
-from FreehandSpeckleTrackingLib.compounding.compound import compound
 from FreehandSpeckleTrackingLib.geometry.patient_orientation import Placement
 from FreehandSpeckleTrackingLib.scene.calibrations import calibration_from_node
+from FreehandSpeckleTrackingLib.scene.measuring.ownership import follow_anatomy, mark_before_replacing
 from FreehandSpeckleTrackingLib.scene.outlines import draw_outlines
 from FreehandSpeckleTrackingLib.scene.patch_map import PATCH_MAP
 from FreehandSpeckleTrackingLib.scene.playback import node_to_frame, update_playback
 from FreehandSpeckleTrackingLib.scene.results import (
+    CALIBRATION,
     SWEEP,
     SWEEP_BROWSER,
     TRACKER,
     Record,
+    Source,
+    SweepResult,
     input_stamp,
     latest_result,
+    part_role,
+    store_record,
 )
 from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import FrameChoice, PendingSweep, frames_checksum
 from FreehandSpeckleTrackingLib.scene.sweep_to_nodes import Steps, building_sequence
+from FreehandSpeckleTrackingLib.scene.tracked_poses import holds_only_orientations
 from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep
-from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
-from FreehandSpeckleTrackingLib.tracking.track import track
+from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction, reconstruct, require_direction
+from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.scene.nodes import Node, add_node, remove_owned
-from ImagePoseLib.scene.volumes import update_volume_node
-from ImagePoseLib.volume import Volume
+from ImagePoseLib.scene.volumes import image_from_array, set_image
+from ImagePoseLib.volume import PositionError
 
-CALIBRATION = "calibration"  # role of the volume's reference
 _NAME, _UNORIENTED_NAME = "Sweep volume", "Unoriented sweep volume"
-_LATEST: Any = object()
+LATEST: Any = "latest"  # as `output`: the volume that was last made from the sweep
 
 
 @dataclass(frozen=True)
 class Computed:
     record: Record
-    volume: Volume
+    texts: tuple[str, str]
+    image: vtkImageData
+    position_error: PositionError | None
     sweep: Sweep
 
 
 class ReconstructionJob:
     """Reads the scene when it is made; `compute` may run on any thread; only `storing` changes the scene.
 
+    calibration: a text node, or None to place the frames by the tracker's poses alone.
+    direction: required unless the tracker's positions give it.
     tracker: a transform sequence whose poses, or with `orientations_only` whose rotations, anchor the path.
+    joined: further (sweep, tracker) pairs, all of whose frames go into the same volume.
     placement: turns the volume to the patient. Without one it lies where the scene shows its first frame.
     output: the volume to fill, or None for a new one; by default the one last made from this sweep.
-    options: the fields of `FrameChoice`, `TrackSettings` and `CompoundSettings`.
+    options: the other fields of `FrameChoice`, `TrackSettings` and `CompoundSettings`.
     """
 
     def __init__(
@@ -60,97 +73,115 @@ class ReconstructionJob:
         sweep: Node,
         calibration: Node,
         *,
+        direction: int | None = None,
         tracker: Node = None,
         orientations_only: bool = False,
+        joined: Sequence[tuple[Node, Node]] = (),
         placement: Placement | None = None,
-        output: Node = _LATEST,
+        output: Node = LATEST,
         **options: Any,
     ) -> None:
-        self._tracking, self._compounding = _taken(options, TrackSettings), _taken(options, CompoundSettings)
+        self._settings = _taken(options, TrackSettings) | _taken(options, CompoundSettings)
+        self._settings["direction"] = direction
         choice = FrameChoice(**options)
-        self._pending = pending = PendingSweep(sweep, choice, poses=tracker)
-        recording = pending.recording
-        self._calibration = calibration_from_node(calibration)
-        self._placement, self._orientations_only = placement, orientations_only
-        self._output = latest_result(recording.node) if output is _LATEST else output
-        if self._output is not None and self._output in (recording.node, recording.shown_node):
-            raise InputError("The output volume is also the input. Choose another, or a new one.")
-        if self._output is not None and self._output.GetClassName() != "vtkMRMLScalarVolumeNode":
-            raise InputError("The output must be a scalar volume.")
-        self._references = {SWEEP: recording.node, SWEEP_BROWSER: recording.browser}
-        self._references |= {TRACKER: tracker, CALIBRATION: calibration}
+        self._orientations_only = orientations_only or holds_only_orientations(tracker)
+        located = tracker is not None and not self._orientations_only
+        self._calibration = None if calibration is None and located else calibration_from_node(calibration)
+        require_direction(direction, located)
+        whole = replace(choice, start=0, stop=None)
+        self._parts = [PendingSweep(sweep, choice, poses=tracker)]
+        self._parts += [PendingSweep(node, whole, poses=poses) for node, poses in joined]
+        trackers = [tracker, *(poses for _node, poses in joined)]
+        recordings = [part.recording for part in self._parts]
+        if len({recording.node for recording in recordings}) < len(recordings):
+            raise InputError("A sweep cannot be joined with itself.")
+        self._placement = placement
+        self._output = latest_result(recordings[0].node) if output is LATEST else output
+        _require_usable_output(
+            self._output, [node for one in recordings for node in (one.node, one.shown_node)]
+        )
+        self._references = {CALIBRATION: calibration}
+        for part, (recording, poses) in enumerate(zip(recordings, trackers, strict=True)):
+            nodes = {SWEEP: recording.node, SWEEP_BROWSER: recording.browser, TRACKER: poses}
+            self._references |= {part_role(role, part): node for role, node in nodes.items()}
         self.inputs = [sweep, self._output, *self._references.values()]
-        self._stamp = input_stamp(recording, tracker)
-        self._values = recording.index_values(pending.numbers)
-        self._settings = {
+        self._stamp = input_stamp(list(zip(recordings, trackers, strict=True)))
+        self._values = recordings[0].index_values(self._parts[0].items)
+        self._scene_settings = {
             "options": {
                 **asdict(choice),
-                "spacing": None if choice.spacing is None else list(pending.spacing or ()),
+                "spacing": None if choice.spacing is None else list(self._parts[0].spacing or ()),
                 "box": None if choice.box is None else [round(edge) for edge in choice.box],
                 "orientations_only": orientations_only,
-                **self._tracking,
-                **self._compounding,
+                **self._settings,
             },
-            "calibration": self._calibration.describe(),
-            "calibration_checksum": text_checksum(calibration),
-            "tracker": tracker and ("orientations" if orientations_only else "poses"),
+            "calibration_checksum": calibration and text_checksum(calibration),
         }
 
-    def compute(self, progress: Progress | None = None) -> Computed:
-        pending = self._pending
-        sweep, tracker = pending.load(stage(progress, 0, 0.05)), pending.poses
-        checksum = frames_checksum(sweep.frames)
-        if tracker is not None and self._orientations_only:
-            tracker = tracker[:, :3, :3]
-        report = stage(progress, 0.05, 0.8)
-        path = track(sweep, self._calibration, tracker=tracker, progress=report, **self._tracking)
-        if not path.placed.any():
-            raise InputError(" ".join(path.verdict.reasons))
-        result = Reconstruction(path, sweep.numbers, self._placement, self._settings)
-        volume = compound(sweep, result.poses, progress=stage(progress, 0.8, 1), **self._compounding)
-        to_world = self._to_world(result)
-        volume = Volume(volume.array, to_world @ volume.ijk_to_ras)
-        is_sequence = pending.recording.is_sequence
-        to_frame = (
-            node_to_frame(pending.pixel_to_node, sweep.require_spacing()) if is_sequence else LPS_TO_RAS
+    def compute(self, progress: Progress | None = None, *, tracked: Trajectory | None = None) -> Computed:
+        """`tracked` is the sweep's trajectory with these settings, if live tracking has found it already."""
+        sweeps = [part.load(stage(progress, 0, 0.05)) for part in self._parts]
+        trackers = [
+            part.poses[:, :3, :3] if part.poses is not None and self._orientations_only else part.poses
+            for part in self._parts
+        ]
+        result, volume = reconstruct(
+            sweeps,
+            self._calibration,
+            trackers,
+            placement=self._placement,
+            tracked=tracked,
+            described=self._scene_settings,
+            progress=stage(progress, 0.05, 1),
+            **self._settings,
         )
-        origin = {
-            "to_world": to_world,
-            "ijk_to_world": volume.ijk_to_ras,
-            "shape": volume.array.shape,
-            "playback": (to_world @ result.poses @ to_frame)[path.placed].round(8),
-            "frames_checksum": checksum,
-            "pixel_size": pending.scene_spacing,
-            "frame_to_world": pending.frame_to_world.round(6),
-        }
-        return Computed(Record.of(result, origin), volume, sweep)
+        if volume is None:
+            raise InputError(" ".join(result.verdict.reasons))
+        first, to_world, to_frame = self._parts[0], self._to_world(result), LPS_TO_RAS
+        if first.recording.is_sequence:
+            to_frame = node_to_frame(first.pixel_to_node, sweeps[0].require_spacing())
+        playback = (to_world @ result.poses @ to_frame)[result.trajectory.placed].round(8)
+        sources = tuple(
+            Source(frames_checksum(sweep.frames), part.scene_spacing, part.frame_to_world.round(6))
+            for sweep, part in zip(sweeps, self._parts, strict=True)
+        )
+        record = Record(result, to_world, to_world @ volume.ijk_to_ras, volume.array.shape, playback, sources)
+        return Computed(
+            record, record.texts(), image_from_array(volume.array), volume.position_error, sweeps[0]
+        )
 
     def storing(self, computed: Computed) -> Steps:
         """Returns the volume node. The scene is not touched before the last step."""
-        record, recording = computed.record, self._pending.recording
-        path, scene = record.reconstruction.trajectory, recording.node.GetScene()
-        placed = np.flatnonzero(path.placed)
+        record, recording = computed.record, self._parts[0].recording
+        placed = np.flatnonzero(record.reconstruction.trajectory.placed)
         values, frames = [self._values[index] for index in placed], recording.node
         if not recording.is_sequence:
             images = (computed.sweep.frames[index] for index in placed)
             frames = yield from building_sequence(images, computed.sweep.require_spacing(), values)
-        volume = self._output or add_node(scene, "vtkMRMLScalarVolumeNode", _NAME)
+        volume = self._output or add_node(recording.node.GetScene(), "vtkMRMLScalarVolumeNode", _NAME)
+        old, same_anatomy = None, False
+        with suppress(InputError):  # the volume holds no earlier result
+            old = SweepResult(volume)
+            mark_before_replacing(old)
+            same_anatomy = volume.GetNodeReference(SWEEP) is recording.node and old.same_frames()
         _mark_orientation(volume, self._placement is not None)
         volume.SetAndObserveTransformNodeID(None)
-        update_volume_node(volume, computed.volume)
+        set_image(volume, computed.image, record.ijk_to_world)
         for role, node in self._references.items():
             volume.SetNodeReferenceID(role, node and node.GetID())
-        record.verdicts = {self._stamp: None}
-        record.store(volume)
+        store_record(volume, record, computed.texts, self._stamp)
         remove_owned(volume, PATCH_MAP)
-        update_playback(volume, frames, values, record.origin["playback"])
-        draw_outlines(volume, path, record.origin["to_world"] @ record.reconstruction.frame_to_ras)
+        update_playback(volume, frames, values, record.playback)
+        new = SweepResult(volume)
+        draw_outlines(volume, new.trajectory, new.path_to_world)
+        if old is not None:
+            follow_anatomy(old, new, move_lines=same_anatomy)
         return volume
 
     def _to_world(self, result: Reconstruction) -> Array:
-        if self._placement is not None:
+        if self._placement is not None or result.in_tracker_space:
             return np.eye(4)
-        shown = self._pending.frame_to_world
+        shown = self._parts[0].frame_to_world
         known = np.flatnonzero(result.trajectory.placed & np.isfinite(shown).all(axis=(1, 2)))
         return shown[known[0]] @ np.linalg.inv(result.poses[known[0]]) if len(known) else LPS_TO_RAS
 
@@ -163,6 +194,13 @@ def _taken(options: dict[str, Any], settings: Any) -> dict[str, Any]:
     """Remove a settings class's fields from `options`, and return them checked and complete."""
     names = options.keys() & {field.name for field in fields(settings)}
     return asdict(settings(**{name: options.pop(name) for name in names}))
+
+
+def _require_usable_output(output: Node, inputs: list[Node]) -> None:
+    if output is not None and output in inputs:
+        raise InputError("The output volume is also the input. Choose another, or a new one.")
+    if output is not None and output.GetClassName() != "vtkMRMLScalarVolumeNode":
+        raise InputError("The output must be a scalar volume.")
 
 
 def _mark_orientation(volume: Node, oriented: bool) -> None:

@@ -65,7 +65,7 @@ def playing_frame(volume: Node, upside_down: bool) -> tuple[Node, Array, tuple[i
         return None
     # The volume's own copy of a stack's frames is upright already.
     recording = Recording(sequence, browser, upside_down and sequence is not volume.GetNodeReference(FRAMES))
-    number = recording.shown_number()
+    number = recording.shown_item()
     pixel_to_world = world_matrix(frame) @ recording.pixel_to_node(range(number, number + 1))[0]
     return frame, pixel_to_world, recording.axes.frame_size
 

@@ -13,6 +13,7 @@ from ImagePoseLib.scene.transforms import matrix_to_parent, set_matrix_to_parent
 # Marks a node that this module made to play or show something, so that it is not offered as a sweep.
 HELPER = "ImagePose.Helper"
 PLAYBACK = "playback"
+SHORTEST_INDEX_STEP = 0.002  # a sequence keeps only one of two items whose values are within 0.001
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 0.001, "msec": 0.001}
 
 
@@ -31,6 +32,13 @@ def browsers_of(sequence: Node) -> list[Node]:
         for browser in browsers
         if browser.IsSynchronizedSequenceNode(sequence, True) and browser.GetAttribute(HELPER) != PLAYBACK
     ]
+
+
+def browser_showing(proxy: Node) -> Node:
+    """The browser that shows a sequence through this node, or None."""
+    scene = proxy.GetScene()
+    browsers = [] if scene is None else nodes_of_class(scene, "vtkMRMLSequenceBrowserNode")
+    return next((browser for browser in browsers if browser.GetSequenceNode(proxy) is not None), None)
 
 
 def add_browser(*sequences: Node) -> Node:
@@ -104,7 +112,7 @@ def fill_transforms(sequence: Node, like: Node, values: Sequence[str], matrices:
     sequence.EndModify(modifying)
     # Slicer's usual file for transforms rounds the index to milliseconds and turns text into 0.
     numbers = index_numbers(values) if like.GetIndexType() == like.NumericIndex else None
-    survives = numbers is not None and (np.diff(numbers) > 0.002).all()
+    survives = numbers is not None and (np.diff(numbers) > SHORTEST_INDEX_STEP).all()
     kind = "vtkMRMLLinearTransformSequenceStorageNode" if survives else "vtkMRMLSequenceStorageNode"
     storage = sequence.GetStorageNode()
     if storage is None or storage.GetClassName() != kind:

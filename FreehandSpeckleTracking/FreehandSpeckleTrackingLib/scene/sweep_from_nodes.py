@@ -1,5 +1,6 @@
 """Nodes to `Sweep`, in two steps: what needs the scene, and then the copying, which any thread may do."""
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.files.frame_buffer import collect_frames
 from FreehandSpeckleTrackingLib.files.read_options import Request, stated_spacing
 from FreehandSpeckleTrackingLib.geometry.pixel_transforms import split_pixel_transforms
 from FreehandSpeckleTrackingLib.geometry.region import Box
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
-from FreehandSpeckleTrackingLib.scene.tracked_poses import pixel_to_world, recorded_poses
+from FreehandSpeckleTrackingLib.scene.tracked_poses import frame_times, pixel_to_world, recorded_poses
 from FreehandSpeckleTrackingLib.sweep import Sweep, checked_spacing, require_sweep_within_limits
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -22,6 +24,7 @@ from ImagePoseLib.scene.stored_results import checksum
 
 # Attributes of the sequence
 PROBE, FREQUENCY, SPACING_DOUBT = "ImagePose.Probe", "ImagePose.Frequency", "ImagePose.SpacingDoubt"
+BOX = "ImagePose.Box"
 _SAME_SIZE = 0.02  # relative
 
 
@@ -31,7 +34,7 @@ class FrameChoice:
 
     start, stop: the frames to use, `stop` not included.
     spacing: the pixel size in mm, one number or (x, y), in place of the nodes' own.
-    box: (left, top, right, bottom) pixels, inside which the image region is sought.
+    box: (left, top, right, bottom) pixels, inside which the image region is sought; else the file's own.
     upside_down: the probe is at the bottom of the picture.
     """
 
@@ -41,7 +44,7 @@ class FrameChoice:
     box: Box | None = None
     upside_down: bool = False
 
-    def numbers(self, recording: Recording) -> range:
+    def items(self, recording: Recording) -> range:
         return Request(start=self.start, stop=self.stop).numbers(len(recording))
 
 
@@ -50,11 +53,11 @@ class PendingSweep:
 
     def __init__(self, node: Node, choice: FrameChoice, *, poses: Node = None, every: int = 1) -> None:
         self.recording = recording = Recording.of(node, upside_down=choice.upside_down)
-        self.numbers = numbers = choice.numbers(recording)[::every]
-        require_sweep_within_limits((len(numbers), *recording.axes.frame_size))
-        self._frames = recording.frames(numbers) if recording.is_sequence else recording.stack(numbers)
-        found, self.frame_to_world = scene_geometry(recording, numbers, poses)
-        self.scene_spacing, self.pixel_to_node = found, recording.pixel_to_node(numbers)
+        self.items = items = choice.items(recording)[::every]
+        require_sweep_within_limits((len(items), *recording.axes.frame_size))
+        self._frames = recording.frames(items) if recording.is_sequence else recording.stack(items)
+        found, self.frame_to_world = scene_geometry(recording, items, poses)
+        self.scene_spacing, self.pixel_to_node = found, recording.pixel_to_node(items)
         self.poses = None if poses is None else self.frame_to_world
         self.spacing = found if choice.spacing is None else checked_spacing(choice.spacing)
         if poses is not None and found and not np.allclose(found, self.spacing or found, rtol=_SAME_SIZE):
@@ -63,12 +66,13 @@ class PendingSweep:
                 "Use the recording's own pixel size with them."
             )
         frequency = recording.node.GetAttribute(FREQUENCY)
-        self._details = {
-            "times": recording.times(numbers),
+        self._numbers = recording.numbers[items].tolist()
+        self._details: dict[str, Any] = {
+            "times": frame_times(recording, items, poses),
             "probe": recording.node.GetAttribute(PROBE),
             "frequency": float(frequency) if frequency else None,
-            "box": choice.box,
-            "first_frame": numbers.start,
+            "box": choice.box or stored_box(recording),
+            **recording.numbering(items),
             "spacing_doubt": recording.node.GetAttribute(SPACING_DOUBT) or "",
         }
 
@@ -76,8 +80,14 @@ class PendingSweep:
         """Call it once. The sweep has no poses; those are in `self.poses`."""
         frames = self._frames
         if not isinstance(frames, np.ndarray):
-            frames = _stacked(frames, self.numbers, stage(progress))
+            count = len(self.items)
+            frames = collect_frames(_reporting(frames, count, stage(progress)), self._numbers, count)
         return Sweep(frames, self.spacing, **self._details)
+
+    def without_pixels(self) -> Sweep:
+        """A sweep of blank frames that take no memory, for what needs only their sizes, numbers and times."""
+        blank = np.broadcast_to(np.uint8(0), (len(self.items), *self.recording.axes.frame_size[::-1]))
+        return Sweep(blank, self.spacing, **self._details)
 
 
 def sweep_from_node(node: Node, *, poses: Node = None, **choice: Any) -> Sweep:
@@ -86,18 +96,28 @@ def sweep_from_node(node: Node, *, poses: Node = None, **choice: Any) -> Sweep:
     return replace(pending.load(), poses=pending.poses)
 
 
+def stored_box(recording: Recording) -> Box | None:
+    """The image box that the sweep's file gave, as DICOM's regions do."""
+    stored = recording.node.GetAttribute(BOX)
+    if not stored:
+        return None
+    left, top, right, bottom = json.loads(stored)
+    rows = recording.axes.frame_size[1]
+    return (left, rows - bottom, right, rows - top) if recording.upside_down else (left, top, right, bottom)
+
+
 def scene_geometry(
-    recording: Recording, numbers: range, poses: Node = None
+    recording: Recording, items: range, poses: Node = None
 ) -> tuple[tuple[float, float] | None, Array]:
     """The pixel size that the scene gives, if any, and the rigid pose at which it puts each frame."""
-    size, rigid = split_pixel_transforms(pixel_to_world(recording, numbers, poses), numbers)
+    size, rigid = split_pixel_transforms(pixel_to_world(recording, items, poses), items)
     if poses is not None and not np.isfinite(rigid).any():
         raise InputError(f'"{poses.GetName()}" has no valid pose for any of the frames.')
     if size is None:  # frames that no tracker saw still have their own size
-        size = split_pixel_transforms(recording.pixel_to_node(numbers), numbers)[0]
+        size = split_pixel_transforms(recording.pixel_to_node(items), items)[0]
     if size is None and poses is None and (recorded := recorded_poses(recording)):
         with suppress(InputError):  # poses that were not asked for must not stop the work
-            size = split_pixel_transforms(pixel_to_world(recording, numbers, recorded))[0]
+            size = split_pixel_transforms(pixel_to_world(recording, items, recorded))[0]
     return (None if size is None else stated_spacing(size)), rigid
 
 
@@ -105,16 +125,7 @@ def frames_checksum(frames: Iterable[Array]) -> int:
     return zlib.crc32(np.array([checksum(frame) for frame in frames], "<u4").tobytes())
 
 
-def _stacked(frames: Iterator[Array], numbers: range, progress: Progress) -> Array:
-    first = next(frames)
-    stack = np.empty((len(numbers), *first.shape), first.dtype)
-    stack[0] = first
-    for index, frame in enumerate(frames, 1):
-        if (frame.shape, frame.dtype) != (first.shape, first.dtype):
-            raise InputError(
-                f"Frame {numbers[index]} differs in size or type from those before it. "
-                "Choose a range of frames before or after it."
-            )
-        stack[index] = frame
-        progress(index / len(numbers), "reading frames")
-    return stack
+def _reporting(frames: Iterator[Array], count: int, progress: Progress) -> Iterator[Array]:
+    for index, frame in enumerate(frames):
+        progress(index / count, "reading frames")
+        yield frame

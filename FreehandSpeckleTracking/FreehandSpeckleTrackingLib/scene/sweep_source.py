@@ -1,5 +1,6 @@
 """One view of the nodes that can hold a sweep: a sequence, its browser or proxy, or a stack of frames."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,11 +11,18 @@ import slicer
 from vtk import vtkImageChangeInformation, vtkImageData, vtkMatrix4x4
 
 from FreehandSpeckleTrackingLib.geometry.frame_axes import FrameAxes
-from FreehandSpeckleTrackingLib.scene.sequences import browsers_of, index_seconds, synchronized
+from FreehandSpeckleTrackingLib.scene.sequences import (
+    browser_showing,
+    browsers_of,
+    index_seconds,
+    synchronized,
+)
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.scene.nodes import Node, nodes_of_class
+from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.volumes import image_array, node_array, node_ijk_to_ras
+
+NUMBERING = "ImagePose.Numbering"  # attribute of a sequence: its frames' numbers in their file
 
 
 class Item(NamedTuple):
@@ -86,8 +94,8 @@ def _codec(name: str) -> Any:
 class Recording:
     """`node` is a sequence of 2D volumes, or a volume whose third axis is time.
 
-    `browser` is the user's one that shows the sequence, if any. Frames are counted from 0, as the browser's
-    slider does, and pixels are (column, row) with the probe at the top. Make a new one after any edit.
+    `browser` is the user's one that shows the sequence, if any. `items` count the frames from 0, as the
+    browser's slider does. Pixels are (column, row) with the probe at the top. Make a new one after any edit.
     """
 
     node: Node
@@ -117,7 +125,30 @@ class Recording:
             return self.node
         return None if self.browser is None else self.browser.GetProxyNode(self.node)
 
-    def shown_number(self) -> int:
+    @cached_property
+    def numbers(self) -> Array:
+        """Each frame's number in the file that it came from, by which messages name it."""
+        stored = self._numbering
+        return np.setdiff1d(np.arange(stored["first"], stored["last"] + 1), stored["skipped"])
+
+    def numbering(self, items: range) -> dict[str, Any]:
+        """The fields of a `Sweep` of these frames that say where they lie in the recording."""
+        numbers, stored = self.numbers[items.start : items.stop], self._numbering
+        return {
+            "numbered_from": stored["from"],
+            "first_frame": int(numbers[0]),
+            "skipped": tuple(stored["skipped"]),
+            "later_frames": stored["last"] - int(numbers[-1]) + stored["later"],
+        }
+
+    @cached_property
+    def _numbering(self) -> dict[str, Any]:
+        """As stored, unless frames were added or removed since."""
+        stored = json.loads(self.node.GetAttribute(NUMBERING) or "{}")
+        plain = {"from": 0, "first": 0, "last": len(self) - 1, "skipped": [], "later": 0}
+        return stored if stored.get("count") == len(self) else plain
+
+    def shown_item(self) -> int:
         """The frame that a sequence's browser shows."""
         master = self.browser and self.browser.GetMasterSequenceNode()
         if not master or self.browser.GetSelectedItemNumber() < 0:
@@ -136,46 +167,45 @@ class Recording:
             raise InputError(
                 f'The sequence "{self.node.GetName()}" holds 3D volumes. Choose a sequence of 2D frames.'
             )
-        flat_axis = 2 - shape[::-1].index(1)
-        return FrameAxes.find(shape, [first.ijk_to_ras, last.ijk_to_ras], flat_axis, self.upside_down)
+        return FrameAxes.of_flat(shape, [first.ijk_to_ras, last.ijk_to_ras], self.upside_down)
 
-    def stack(self, numbers: range) -> Array:
+    def stack(self, items: range) -> Array:
         """A view of a stack's frames."""
-        return self.axes.frames(node_array(self.node))[numbers.start : numbers.stop : numbers.step]
+        return self.axes.frames(node_array(self.node))[items.start : items.stop : items.step]
 
-    def frames(self, numbers: range) -> Iterator[Array]:
+    def frames(self, items: range) -> Iterator[Array]:
         """Each frame's pixels. The iterator touches no node, so another thread may run it."""
         if not self.is_sequence:
-            return iter(self.stack(numbers))
-        items, axes = self._items(numbers), self.axes
-        for item, number in zip(items, numbers, strict=True):
+            return iter(self.stack(items))
+        read, axes = self._items(items), self.axes
+        for item, number in zip(read, items, strict=True):
             if item.pixels is None:
                 raise InputError(f"Frame {number} holds no image. Choose a range of frames without it.")
-        return (axes.frames(voxels)[0] for voxels in decoded(items, numbers))
+        return (axes.frames(voxels)[0] for voxels in decoded(read, items))
 
-    def pixel_to_node(self, numbers: range) -> Array:
+    def pixel_to_node(self, items: range) -> Array:
         """(n, 4, 4) from each frame's (column, row, 0) to the coordinates of `shown_node`."""
         if self.is_sequence:
-            return np.array([item.ijk_to_ras for item in self._items(numbers)]) @ self.axes.pixel_to_ijk
-        to_ijk = np.tile(self.axes.pixel_to_ijk, (len(numbers), 1, 1))
-        to_ijk[:, 2, 3] = numbers
+            return np.array([item.ijk_to_ras for item in self._items(items)]) @ self.axes.pixel_to_ijk
+        to_ijk = np.tile(self.axes.pixel_to_ijk, (len(items), 1, 1))
+        to_ijk[:, 2, 3] = items
         return node_ijk_to_ras(self.node) @ to_ijk
 
-    def index_values(self, numbers: range) -> list[str]:
-        return [self.node.GetNthIndexValue(n) if self.is_sequence else str(n) for n in numbers]
+    def index_values(self, items: range) -> list[str]:
+        return [self.node.GetNthIndexValue(n) if self.is_sequence else str(n) for n in items]
 
-    def times(self, numbers: range) -> Array | None:
-        return index_seconds(self.node, numbers) if self.is_sequence else None
+    def times(self, items: range) -> Array | None:
+        return index_seconds(self.node, items) if self.is_sequence else None
 
     def stamp(self) -> int:
         """Cheap, and differs whenever the pixels or their geometry may have changed."""
         volumes = map(self._volume, range(len(self))) if self.is_sequence else [self.node]
         return hash(tuple(map(last_change, volumes)))
 
-    def _items(self, numbers: Sequence[int]) -> list[Item]:
-        unread = [number for number in numbers if number not in self._read]
+    def _items(self, items: Sequence[int]) -> list[Item]:
+        unread = [number for number in items if number not in self._read]
         self._read.update(zip(unread, read_items(map(self._volume, unread)), strict=True))
-        return [self._read[number] for number in numbers]
+        return [self._read[number] for number in items]
 
     def _volume(self, number: int) -> Node:
         item = self.node.GetNthDataNode(number)
@@ -209,8 +239,6 @@ def _source_and_browser(node: Node) -> tuple[Node, Node]:
         return node, next(iter(browsers_of(node)), None)
     if not isinstance(node, slicer.vtkMRMLScalarVolumeNode):
         raise InputError("The sweep must be a sequence, its browser, or a volume whose third axis is time.")
-    if node.GetScene() is not None and not holds_frames(node):
-        for browser in nodes_of_class(node.GetScene(), "vtkMRMLSequenceBrowserNode"):
-            if (sequence := browser.GetSequenceNode(node)) is not None:
-                return _source_and_browser(sequence)
+    if not holds_frames(node) and (browser := browser_showing(node)) is not None:
+        return _source_and_browser(browser.GetSequenceNode(node))
     return node, None

@@ -1,12 +1,13 @@
 """Where the scene's transforms put each frame, whether they are fixed or played from sequences."""
 
+import json
 import re
 
 import numpy as np
 import slicer
-from scipy.spatial.transform import Rotation
 
 from FreehandSpeckleTrackingLib.scene.sequences import (
+    SHORTEST_INDEX_STEP,
     holds_transforms,
     index_numbers,
     index_seconds,
@@ -14,15 +15,18 @@ from FreehandSpeckleTrackingLib.scene.sequences import (
     synchronized,
 )
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
+from FreehandSpeckleTrackingLib.trackers.matching import Frames, Readings, match_readings
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent
 
-_LONGEST_GAP = 0.2  # seconds without a tracker's reading across which a pose is still interpolated
+# Attributes of a transform sequence that was read from a file
+ONLY_ORIENTATIONS = "ImagePose.OnlyOrientations"
+FRAME_TIMES = "ImagePose.FrameTimes"  # seconds, for frames that have none of their own
 
 
-def pixel_to_world(recording: Recording, numbers: range, poses: Node = None) -> Array:
+def pixel_to_world(recording: Recording, items: range, poses: Node = None) -> Array:
     """(n, 4, 4) from each frame's (column, row, 0) to the world, NaN where a tracker had no reading.
 
     `poses` is a transform sequence. If it is not among the frames' parents, it takes their place.
@@ -31,22 +35,35 @@ def pixel_to_world(recording: Recording, numbers: range, poses: Node = None) -> 
     if poses is not None and poses not in chain:
         _require_image_poses(poses)
         chain = [poses]
-    matrices = recording.pixel_to_node(numbers)
+    matrices = recording.pixel_to_node(items)
     if not recording.is_sequence and any(map(holds_transforms, chain)):
         matrices[:, :, 3] = recording.pixel_to_node(range(1))[0, :, 3]  # the third axis is time, not space
     for link in chain:
         moving = holds_transforms(link)
-        matrices = (_at_frames(link, recording, numbers) if moving else matrix_to_parent(link)) @ matrices
+        matrices = (_at_frames(link, recording, items) if moving else matrix_to_parent(link)) @ matrices
     return matrices
 
 
 def recorded_poses(recording: Recording) -> Node:
-    """The transform sequence that was recorded with the frames, if it is plain which that is."""
+    """The transform sequence that places the frames, or else the last one beside them that is named so."""
     moving = list(filter(holds_transforms, _parents(recording)))
     if not moving and recording.browser is not None:
         beside = filter(holds_transforms, synchronized(recording.browser))
-        moving = [sequence for sequence in beside if _tracked_thing(sequence) == "Image"]
+        moving = [sequence for sequence in beside if _tracked_thing(sequence) == "Image"][::-1]
     return next(iter(moving), None)
+
+
+def holds_only_orientations(poses: Node) -> bool:
+    """Whether the sequence was read from a file that has no positions."""
+    return poses is not None and bool(poses.GetAttribute(ONLY_ORIENTATIONS))
+
+
+def frame_times(recording: Recording, items: range, poses: Node) -> Array | None:
+    """The frames' own seconds, or else those that the file of `poses` gave them."""
+    own, stored = recording.times(items), poses and poses.GetAttribute(FRAME_TIMES)
+    if own is None and stored and len(times := json.loads(stored)) == len(recording):
+        return np.array(times)[items]
+    return own
 
 
 def transforms_stamp(recording: Recording, *sequences: Node) -> int:
@@ -82,50 +99,28 @@ def _require_image_poses(poses: Node) -> None:
         )
 
 
-def _at_frames(sequence: Node, recording: Recording, numbers: range) -> Array:
+def _at_frames(sequence: Node, recording: Recording, items: range) -> Array:
     matrices = sequence_matrices(sequence)
     # Slicer loads a pose that PLUS marks invalid as the identity.
     matrices[(matrices == np.eye(4)).all(axis=(1, 2))] = np.nan
     everything = range(len(recording))
     values = [sequence.GetNthIndexValue(n) for n in range(len(matrices))]
-    frames = _frames_with(values, recording.index_values(everything))
-    if frames is not None and (recording.is_sequence or len(matrices) == len(recording)):
+    shared = _frames_with(values, recording.index_values(everything))
+    if shared is not None and (recording.is_sequence or len(matrices) == len(recording)):
         poses = np.full((len(recording), 4, 4), np.nan)
-        poses[frames] = matrices
-        return poses[numbers]
-    times, readings = recording.times(everything), index_seconds(sequence, range(len(matrices)))
-    if times is not None and readings is not None and readings[0] < times[-1] and times[0] < readings[-1]:
-        return _interpolated(matrices, readings, times[numbers])
-    if len(matrices) != len(recording):
-        raise InputError(
-            f"There are {len(matrices)} poses for {len(recording)} frames, and no times to pair them by."
-        )
-    return matrices[numbers]
+        poses[shared] = matrices
+        return poses[items]
+    readings = Readings(matrices, times=index_seconds(sequence, range(len(matrices))))
+    frames = Frames(np.array(everything), everything, recording.times(everything))
+    return match_readings(readings, frames)[0][items]
 
 
 def _frames_with(values: list[str], frame_values: list[str]) -> Array | None:
-    """The frame that has each index value; None unless they all have one."""
+    """The frame that has each index value, as a browser pairs them; None unless they all have one."""
     wanted, known = index_numbers(values), index_numbers(frame_values)
     if wanted is None or known is None:
         frames = {value: number for number, value in enumerate(frame_values)}
         return np.array([frames[value] for value in values]) if frames.keys() >= set(values) else None
     order = np.argsort(known)
     nearest = order[np.rint(np.interp(wanted, known[order], np.arange(len(known)))).astype(int)]
-    return nearest if np.abs(known[nearest] - wanted).max() <= 0.001 else None
-
-
-def _interpolated(matrices: Array, readings: Array, times: Array) -> Array:
-    """Between the readings on either side. The matrices may scale, as long as they all do so alike."""
-    after = np.clip(np.searchsorted(readings, times), 1, len(readings) - 1)
-    gaps = readings[after] - readings[after - 1]
-    share = (times - readings[after - 1]) / np.maximum(gaps, 1e-9)
-    start, end = matrices[after - 1], matrices[after]
-    known = (share >= 0) & (share <= 1) & (gaps <= _LONGEST_GAP) & np.isfinite(start + end).all(axis=(1, 2))
-    poses = np.full(start.shape, np.nan)
-    if known.any():
-        start, end, share = start[known], end[known], share[known, None]
-        turns = Rotation.from_matrix(end[:, :3, :3] @ np.linalg.pinv(start[:, :3, :3])).as_rotvec()
-        start[:, :3, :3] = Rotation.from_rotvec(share * turns).as_matrix() @ start[:, :3, :3]
-        start[:, :3, 3] += share * (end - start)[:, :3, 3]
-        poses[known] = start
-    return poses
+    return nearest if np.abs(known[nearest] - wanted).max() <= SHORTEST_INDEX_STEP / 2 else None

@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
 
 from FreehandSpeckleTrackingLib.uncertainty.propagation import PoseErrors, point_jacobian
 from ImagePoseLib.arrays import Array
@@ -23,6 +22,11 @@ _EDGE_MARGIN = 1.5  # voxels; a segment that was drawn up to the edge ends withi
 _MOST_PLANES = 200
 _MOST_POINTS = 4000
 _TINY = 1e-9
+_UNRELIABLE = "The sweep is unreliable, so the true value may lie outside this interval."
+_AT_EDGE = {
+    "mm": "An end lies outside what was scanned.",
+    "mL": "It touches the edge of what was scanned, so the true volume may be larger.",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,12 @@ class Reading:
     unit: str
     measurement: Measurement | None
     remark: str = ""
+
+    @classmethod
+    def of(cls, name: str, unit: str, measurement: Measurement, *, reliable: bool) -> "Reading":
+        """With the warnings that the measurement and its sweep's verdict call for."""
+        remarks = [_UNRELIABLE] * (not reliable) + [_AT_EDGE[unit]] * measurement.touches_edge
+        return cls(name, unit, measurement, " ".join(remarks))
 
     def cells(self) -> tuple[str, str, str]:
         """The name, the value with its 95% interval, and the remark."""
@@ -163,6 +173,8 @@ def _spread_frames(errors: PoseErrors) -> Array:
 
 def _outside(outline: Array, local: Array) -> Array:
     """Signed mm by which points, in frame coordinates, lie beside the outline's convex hull."""
+    from scipy.spatial import ConvexHull  # slow to load, and tracking alone does not need it
+
     beyond = np.full(local.shape[:-1], -np.inf)
     for x, y, offset in ConvexHull(outline).equations:
         np.maximum(beyond, local[..., 0] * x + local[..., 1] * y + offset, out=beyond)

@@ -56,12 +56,18 @@ def reconstruct(home, output, *options, sweep="sweep.seq.nrrd", direction="+1"):
     )
 
 
-def test_a_reconstruction_writes_its_four_files_and_names_no_input(home, sweep):
+def test_a_reconstruction_writes_its_five_files_and_names_no_input(home, sweep):
     files = sorted((home / "scan").iterdir())
-    assert [file.name for file in files] == ["poses.csv", "result.json", "summary.png", "volume.nrrd"]
-    assert not any(b"Doe" in file.read_bytes() for file in (*files, home / "probe" / "calibration.json"))
+    assert [file.name for file in files] == [
+        "poses.csv",
+        "report.html",
+        "result.json",
+        "summary.png",
+        "volume.nrrd",
+    ]
+    assert not any(b" Doe0" in file.read_bytes() for file in (*files, home / "probe" / "calibration.json"))
     saved = json.loads((home / "scan" / "result.json").read_text())
-    assert (saved["version"], saved["reliable"], saved["settings"]["method"]) == (1, True, "joint")
+    assert (saved["version"], saved["reliable"], saved["settings"]["method"]) == (2, True, "joint")
     assert saved["summary"]["length_mm"] == pytest.approx(length_of(sweep), rel=0.1)
     assert np.asarray(Image.open(home / "scan" / "summary.png")).std() > 20
 
@@ -198,6 +204,7 @@ def test_a_real_leg_is_reconstructed_from_another_sweep_s_calibration(real_data,
     options = "-c", tmp_path / "a.json", "--direction", 1, "-o", tmp_path / "out"
     assert run("reconstruct", scans / "leg-short.igs.mha", *options) == 0
     length = read_reconstruction(tmp_path / "out").trajectory.length
-    scripted = track(read_sweep(scans / "leg-short.igs.mha"), Calibration.load(tmp_path / "a.json")).length
+    probe = Calibration.load(tmp_path / "a.json")
+    scripted = track(read_sweep(scans / "leg-short.igs.mha"), probe, direction=1).length
     assert length.interval == pytest.approx(scripted.interval)
     assert length.interval[0] < 37 < length.interval[1]

@@ -18,5 +18,5 @@ def small_calibration():
 
 
 def reconstruct(sweep, calibration, **options):
-    job = scene.ReconstructionJob(sweep, calibration, **options)
+    job = scene.ReconstructionJob(sweep, calibration, **{"direction": 1, **options})
     return scene.completed(job.storing(job.compute()))

@@ -32,12 +32,12 @@ def test_a_line_reads_as_the_library_measures_it(scene, result, path):
     ends = np.array([[4, 5, 1.0], [8, 7, 6.0]])
     line = add_points(scene, ends, class_name="vtkMRMLMarkupsLineNode")
     add_transform(scene, result.first_frame_to_world, line)
-    found, expected = result.distance(nodes.line_ends(line)), path.distance(*ends)
+    found, expected = nodes.measure_line(result, line), path.distance(*ends)
     assert found.interval == pytest.approx(expected.interval)
     assert not found.touches_edge
     line.RemoveNthControlPoint(1)
     with pytest.raises(InputError, match="both ends"):
-        nodes.line_ends(line)
+        nodes.measure_line(result, line)
 
 
 def test_a_segment_reads_in_millilitres_and_is_flagged_at_the_edge(scene, result, path):
@@ -48,15 +48,15 @@ def test_a_segment_reads_in_millilitres_and_is_flagged_at_the_edge(scene, result
     slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(
         add_volume(scene, volume, class_name="vtkMRMLLabelMapVolumeNode"), segments
     )
-    masks = [nodes.segment_mask(segments, one) for one in segments.GetSegmentation().GetSegmentIDs()]
-    inside, beyond = map(result.volume_of, masks)
+    names = segments.GetSegmentation().GetSegmentIDs()
+    inside, beyond = (nodes.measure_segment(result, segments, name) for name in names)
     assert inside.value == pytest.approx(3 * 2 * 2 / 1000)
     assert inside.interval == pytest.approx(path.volume_of(Volume(labels == 1, ijk_to_frame)).interval)
     assert (inside.touches_edge, beyond.touches_edge) == (False, True)
     with pytest.raises(InputError, match="empty"):
-        nodes.segment_mask(segments, segments.GetSegmentation().AddEmptySegment())
+        nodes.measure_segment(result, segments, segments.GetSegmentation().AddEmptySegment())
     with pytest.raises(InputError, match="no segment"):
-        nodes.segment_mask(segments, "Cyst")
+        nodes.measure_segment(result, segments, "Cyst")
 
 
 def test_the_outlines_run_from_the_first_frame_to_the_last_with_growing_error(result, path):

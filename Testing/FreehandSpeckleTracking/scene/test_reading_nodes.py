@@ -151,8 +151,8 @@ def test_a_range_keeps_the_frames_numbers(scene):
 @pytest.mark.parametrize(
     ("odd_one", "message"),
     [
-        (lambda: volume_node(noise(1, (22, 24))), "Frame 4 differs in size"),
-        (lambda: volume_node(noise(1, dtype=np.uint16)), "Frame 4 differs in size or type"),
+        (lambda: volume_node(noise(1, (22, 24))), "differ in size: frame 4"),
+        (lambda: volume_node(noise(1, dtype=np.uint16)), "Frame 4 holds uint16"),
         (lambda: volume_node(FRAMES[:1], AS_DICOM @ np.diag([2, 2, 1, 1])), "zoom changes at frame 4"),
         (slicer.vtkMRMLScalarVolumeNode, "Frame 4 holds no image"),
     ],

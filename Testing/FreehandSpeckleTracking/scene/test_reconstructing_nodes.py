@@ -58,7 +58,6 @@ def test_playing_moves_each_frame_to_its_pose_even_after_a_save(scene, reopen, c
         node = add_frames(scene, sweep.frames, matrix, **(text if kind == "text index" else {}))
     made = reconstruct(node, calibration, **options)
     for volume in (made, reopen().GetNodeByID(made.GetID())):
-        nodes.forget_records()
         result = nodes.SweepResult(volume)
         volume.GetNodeReference(BROWSER).SetSelectedItemNumber(20)
         frame, pixel_to_world, _size = playing_frame(volume, kind == "upside down")
@@ -106,10 +105,11 @@ def test_a_cancel_a_refusal_and_bad_input_leave_the_scene_as_it_was(scene, frame
     stack = scene.AddNode(volume_node(sweep.frames))
     before = node_ids(scene)
     with pytest.raises(Cancelled):
-        nodes.ReconstructionJob(frames, calibration).compute(cancel)
+        nodes.ReconstructionJob(frames, calibration, direction=1).compute(cancel)
     for arguments, options, message in [
         ((still, calibration), {}, "mov"),
         ((frames, None), {}, "no calibration"),
+        ((frames, calibration), {"direction": None}, "which way"),
         ((frames, calibration), {"spacing": 0.3}, "calibration"),
         ((frames, calibration), {"stop": 99}, "not within"),
         ((frames, calibration), {"voxel_size": 0.001}, "limit"),

@@ -5,6 +5,7 @@ import pytest
 from FreehandSpeckleTrackingLib import scene as nodes
 from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines
 from ImagePoseLib import InputError
+from ImagePoseLib.scene.markups import points_from_node
 from Testing.FreehandSpeckleTracking.scene.small_scans import KEPT_SCENE, reconstruct
 
 
@@ -14,7 +15,6 @@ def test_a_result_keeps_its_covariance_through_renaming_and_reopening(
     for node in (reconstruct(frames, calibration), frames, calibration):
         node.SetName("Same näme")
     (volume,) = nodes.result_volumes(again := reopen())
-    nodes.forget_records()
     result = nodes.SweepResult(volume)
     assert result.why_withdrawn() is None
     assert result.trajectory.point_covariance(-1, [5, 5]) == pytest.approx(path.point_covariance(-1, [5, 5]))
@@ -29,14 +29,13 @@ def test_a_result_keeps_its_covariance_through_renaming_and_reopening(
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 99', 1), "newer ImagePose"),
+        (lambda text: text.replace('"version": ', '"version": 9', 1), "newer ImagePose"),
         (lambda text: text.replace("1.0", "2.0"), "edited or damaged"),
         (lambda text: text[:-40], "truncated"),
     ],
 )
 def test_a_newer_or_damaged_result_is_refused(frames, calibration, role, edit, message):
     volume = reconstruct(frames, calibration, stop=20)
-    nodes.forget_records()
     assert nodes.SweepResult(volume).why_withdrawn() is None
     stored = volume.GetNodeReference(role)
     stored.SetText(edit(stored.GetText()))
@@ -51,7 +50,7 @@ def test_a_scene_of_the_first_format_still_measures_and_reconstructs(workspace):
     result, line = nodes.SweepResult(volume), workspace.scene.GetFirstNodeByClass("vtkMRMLMarkupsLineNode")
     assert result.why_withdrawn() is None
     assert result.trajectory.length.interval == pytest.approx(expected["sweep"])
-    assert result.distance(nodes.line_ends(line)).interval == pytest.approx(expected["line"])
+    assert result.distance(points_from_node(line)).interval == pytest.approx(expected["line"])
     inputs = map(volume.GetNodeReference, ("sweep", "calibration"))
     again = nodes.SweepResult(reconstruct(*inputs, **result.options)).trajectory
     assert again.length.value == pytest.approx(result.trajectory.length.value, rel=0.1)

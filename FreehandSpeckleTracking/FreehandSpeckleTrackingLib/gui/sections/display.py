@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from FreehandSpeckleTrackingLib import scene
 from FreehandSpeckleTrackingLib.gui import layouts
+from FreehandSpeckleTrackingLib.gui.state import SweepHost, SweepSection, SweepState
 from FreehandSpeckleTrackingLib.gui.views import volume_rendering
 from FreehandSpeckleTrackingLib.gui.views.plot import showChart
 from FreehandSpeckleTrackingLib.gui.views.slices import (
@@ -26,10 +27,11 @@ from ImagePoseLib.gui.views import Caption
 from ImagePoseLib.gui.widgets import scrollTo
 
 
-class DisplaysSection:
-    def __init__(self, panel: Any) -> None:
-        self._panel = panel
-        self.slices = [SliceView(name) for name in layouts.SLICE_VIEWS]
+class DisplaysSection(SweepSection):
+    def __init__(self, panel: SweepHost, layoutSwitch: layouts.LayoutSwitch) -> None:
+        super().__init__(panel)
+        self._layoutSwitch = layoutSwitch
+        self.slices = [SliceView(view) for view in layouts.SLICE_VIEWS]
         self.playback = FrameView(layouts.PLAYBACK_VIEW, in3D=True)
         self._caption = Caption()
         self._showing, self._patches = panel.previewJob(), panel.previewJob()
@@ -42,19 +44,33 @@ class DisplaysSection:
     def showSoon(self) -> None:
         """Lay the result out, a step at each turn of the event loop."""
         self._request = object()
-        self._panel.requestRefresh()
+        self.panel.requestUpdate()
 
     def showAtOnce(self) -> None:
         for _step in self._layingOut():
             pass
 
-    def refresh(self) -> None:
-        panel = self._panel
-        stored, current = panel.outcome.stored, panel.outcome.current
+    def refresh(self, state: SweepState) -> None:
+        current = state.outcome.current
+        self.ui.displayControls.enabled = current is not None
+        self.ui.patchesCheckBox.enabled = current is not None and len(current.trajectory.patch_centres) > 0
+
+    def nodeDeleted(self, node: Any) -> None:
+        if scene.is_result(node):
+            self.sceneClosing()
+
+    def sceneClosing(self) -> None:
+        self.playback.forget()
+        self._showing.cancel()
+        self._patches.cancel()
+        self._plotted = self._browser = self._outlined = None
+
+    def draw(self, state: SweepState) -> None:
+        panel = self.panel
+        stored, current = state.outcome.stored, state.outcome.current
         if self._request is not None and self._showing.isDue(self._request):
             self._request = None
             self._showing.start(lambda _progress: None, lambda _value: self._layingOut())
-        panel.ui.displayControls.enabled = current is not None
         view, outlines = (
             volume_rendering.threeDViewNode(),
             current and current.volume.GetNodeReference(OUTLINES),
@@ -68,15 +84,15 @@ class DisplaysSection:
             if (display := volume_rendering.renderingOf(volume)) is not None and not self._showing.running:
                 display.SetVisibility(chosen and panel.parameters.showRendering)
         if all(one.node for one in (self.playback, *self.slices)) and volume_rendering.threeDView():
-            self._refreshViews(stored, current)
+            self._drawViews(stored, current)
 
     def _layingOut(self) -> Generator[None, None, None]:
-        yield from layouts.makingViews()
-        result = self._panel.outcome.current
+        yield from layouts.RESULT_LAYOUT.makingViews()
+        result = self.panel.readState().outcome.current
         if result is None:
             return
         volume, oriented = result.volume, result.reconstruction.placement is not None
-        self._panel.layoutSwitch.use(layouts.RESULT_LAYOUT)
+        self._layoutSwitch.use(layouts.RESULT_LAYOUT)
         yield
         orientations = zip(
             self.slices, ("Axial", "Sagittal", "Coronal"), (ACROSS, ALONG, FROM_ABOVE), strict=True
@@ -96,7 +112,7 @@ class DisplaysSection:
             return
         slicer.app.applicationLogic().GetSelectionNode().SetActiveVolumeID(volume.GetID())
         if volume.GetNodeReference(OUTLINES) is None:
-            draw_outlines(volume, result.trajectory, result.first_frame_to_world)
+            draw_outlines(volume, result.trajectory, result.path_to_world)
         volume_rendering.aimCamera(result)
         volume_rendering.prepareRendering(volume)
         self.playback.node.AddThreeDViewID(volume_rendering.threeDViewNode().GetID())
@@ -106,12 +122,12 @@ class DisplaysSection:
         if (browser := volume.GetNodeReference(BROWSER)) is not None:
             browser.SetSelectedItemNumber(browser.GetNumberOfItems() // 2)
             slicer.modules.sequences.showSequenceBrowser(browser)
-        self._panel.refreshNow()
+        self.panel.updateNow()
         yield
-        scrollTo(self._panel.ui.measureSection)
-        scrollTo(self._panel.ui.verdictBox)
+        scrollTo(self.ui.measureSection)
+        scrollTo(self.ui.verdictBox)
 
-    def _refreshViews(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+    def _drawViews(self, stored: SweepResult | None, current: SweepResult | None) -> None:
         browser = None if current is None else current.volume.GetNodeReference(BROWSER)
         if browser is not self._browser and browser is not None:
             browser.Modified()  # a reopened one does not show the item that it says it does
@@ -122,24 +138,25 @@ class DisplaysSection:
         else:
             self.playback.follow(*frame)
             self.playback.setCaption(_("Frame {number}").format(number=current.playing_number()))
-        self._refreshPatches(current)
-        self._refreshCaptions(stored, current)
-        if slicer.app.layoutManager().layout != layouts.CALIBRATION_LAYOUT:
-            self._refreshPlot(current, self._panel.parameters.plot)
+        self._drawPatches(current)
+        if not layouts.LIVE_LAYOUT.shown:
+            self._drawCaptions(stored, current)
+        if not layouts.CALIBRATION_LAYOUT.shown:
+            self._drawPlot(current, self.panel.parameters.plot)
 
-    def _refreshPlot(self, result: SweepResult | None, motion: str) -> None:
+    def _drawPlot(self, result: SweepResult | None, motion: str) -> None:
         if result is None:
             showChart(None)
         elif self._plotted != (result.record, motion):
             showChart(scene.draw_motion(result.volume, result.reconstruction, motion))
         self._plotted = result and (result.record, motion)
 
-    def _refreshPatches(self, result: SweepResult | None) -> None:
+    def _drawPatches(self, result: SweepResult | None) -> None:
         node = None
-        if result is not None and self._panel.parameters.showPatches:
+        if result is not None and self.panel.parameters.showPatches and len(result.trajectory.patch_centres):
             node = result.volume.GetNodeReference(PATCH_MAP)
             if node is None and self._patches.isDue(result.record):
-                path, toWorld = result.trajectory, result.first_frame_to_world
+                path, toWorld = result.trajectory, result.path_to_world
                 self._patches.start(
                     lambda _progress: patch_labels(path, toWorld),
                     lambda labels: draw_patch_map(result.volume, labels),
@@ -154,17 +171,17 @@ class DisplaysSection:
             elif view.layers.GetLabelVolumeID() in maps:  # a label map of the user's stays
                 view.layers.SetLabelVolumeID(None)
 
-    def _refreshCaptions(self, stored: SweepResult | None, current: SweepResult | None) -> None:
+    def _drawCaptions(self, stored: SweepResult | None, current: SweepResult | None) -> None:
         """Screenshots travel without the panel, so the views themselves say what not to trust."""
-        volume, marks = self._panel.parameters.outputVolume, []
+        volume, marks = self.panel.parameters.outputVolume, []
         if stored is not None and stored.reconstruction.placement is None:
             marks.append(_("Not patient-oriented"))
-        if volume is not None and not (current and current.trajectory.verdict.reliable):
+        if volume is not None and not (current and current.verdict.reliable):
             marks.append(_("UNRELIABLE") if current else _("OUT OF DATE"))
         titles = _("Across the sweep"), _("Along the sweep"), _("Parallel to the skin")
         if stored is not None and stored.reconstruction.placement is not None:
             titles = _("Axial"), _("Sagittal"), _("Coronal")
-        key = [_("Blue: used. Orange: rejected")] if current and self._panel.parameters.showPatches else []
+        key = [_("Blue: used. Orange: rejected")] if current and self.panel.parameters.showPatches else []
         for view, title in zip(self.slices, titles, strict=True):
             showsIt = volume is not None and view.layers.GetBackgroundVolumeID() == volume.GetID()
             view.setCaption("\n".join([title, *marks, *key]) if showsIt else "")

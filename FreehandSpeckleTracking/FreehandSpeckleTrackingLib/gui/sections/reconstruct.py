@@ -1,71 +1,98 @@
 """The sweep's direction and the probe's placement, and the button that reconstructs."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any
 
 from slicer.i18n import tr as _
 
-from FreehandSpeckleTrackingLib import scene
-from FreehandSpeckleTrackingLib.gui.parameters import chosenPlacement, reconstructionOptions
-from FreehandSpeckleTrackingLib.scene.sequences import holds_recorded_transforms
+from FreehandSpeckleTrackingLib.gui.direction_buttons import DirectionButtons
+from FreehandSpeckleTrackingLib.gui.parameters import (
+    chooseDirection,
+    chosenDirection,
+    chosenPlacement,
+    knownMotion,
+    reconstructionOptions,
+)
+from FreehandSpeckleTrackingLib.gui.sections.display import DisplaysSection
+from FreehandSpeckleTrackingLib.gui.sections.markup_tools import MarkupTool
+from FreehandSpeckleTrackingLib.gui.sections.new_calibration import CalibratingSection
+from FreehandSpeckleTrackingLib.gui.state import SweepHost, SweepSection, SweepState
+from FreehandSpeckleTrackingLib.scene.jobs import ReconstructionJob
+from FreehandSpeckleTrackingLib.scene.results import is_result
+from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
+from FreehandSpeckleTrackingLib.scene.tracked_poses import holds_only_orientations, recorded_poses
+from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.widgets import offerOnly
 
-_DIRECTIONS = (None, 1, -1)  # the combo box's items
 
-
-class RunningSection:
-    def __init__(self, panel: Any) -> None:
-        self._panel, ui = panel, panel.ui
-        self.bar = panel.actionBar(ui.reconstructButton, ui.reconstructBar, self._reconstruct)
-        ui.directionComboBox.connect("activated(int)", self._chooseDirection)
-        self._directionLabels = [ui.directionComboBox.itemText(index) for index in range(len(_DIRECTIONS))]
-
-    def refresh(self) -> None:
-        panel, parameters, ui = self._panel, self._panel.parameters, self._panel.ui
-        offerOnly(ui.trackerSelector, holds_recorded_transforms)
-        offerOnly(ui.outputSelector, scene.is_result)
-        ui.trackerDetails.enabled = parameters.tracker is not None
-        direction = parameters.direction if parameters.directionChosen else None
-        ui.directionComboBox.currentIndex = _DIRECTIONS.index(direction)
-        unchosen = None if direction else _("Choose which way the probe moved.")
-        misplaced = self._refreshPlacement()
-        self.bar.block(
-            panel.busyReason()
-            or panel.frames.obstacle
-            or panel.calibrations.obstacle
-            or misplaced
-            or unchosen
+class RunningSection(SweepSection):
+    def __init__(
+        self,
+        panel: SweepHost,
+        calibrating: CalibratingSection,
+        displays: DisplaysSection,
+        tools: Sequence[MarkupTool],
+    ) -> None:
+        super().__init__(panel)
+        self._calibrating, self._displays, self._tools, ui = calibrating, displays, tools, self.ui
+        self.bar = panel.actionBar(ui.reconstructButton, ui.reconstructBar, self._onClicked)
+        self._directions = DirectionButtons(
+            ui.intoButton, ui.outOfButton, lambda direction: chooseDirection(panel.parameters, direction)
         )
 
-    def _refreshPlacement(self) -> str | None:
-        """With a placement, the directions are named as a clinician knows them."""
-        parameters, comboBox = self._panel.parameters, self._panel.ui.directionComboBox
-        placement, obstacle = None, None
+    def refresh(self, state: SweepState) -> None:
+        parameters, placement, misplaced = self.panel.parameters, None, None
+        offerOnly(self.ui.outputSelector, is_result)
         try:
             placement = chosenPlacement(parameters)
         except InputError as error:
-            obstacle = str(error)
+            misplaced = str(error)
         if bool(parameters.probeOn) != bool(parameters.imageLeft):
-            obstacle = _("Give both sides of the probe's placement, or neither.")
-        for index, direction in enumerate(_DIRECTIONS):
-            label = self._directionLabels[index]
-            if placement and direction:
-                label = _("Towards {side}").format(side=_(placement.travel(direction)))
-            comboBox.setItemText(index, label)
-        return obstacle
+            misplaced = _("Give both sides of the probe's placement, or neither.")
+        self._directions.show(chosenDirection(parameters), placement)
+        first = self._calibratesFirst()
+        self.ui.reconstructButton.text = _("Calibrate and reconstruct") if first else _("Reconstruct")
+        uncalibrated = unchosen = None
+        if state.calibration is None and not first and (parameters.calibration or not self._located()):
+            uncalibrated = _("Choose a calibration, or enter this sweep's length to make one.")
+        if not (parameters.directionChosen or self._located()):
+            unchosen = _("Choose which way the probe moved.")
+        self.bar.block(
+            self.panel.busyReason() or state.frames.obstacle or uncalibrated or misplaced or unchosen
+        )
 
-    def _chooseDirection(self, index: int) -> None:
-        parameters = self._panel.parameters
-        parameters.direction, parameters.directionChosen = _DIRECTIONS[index] or 1, index > 0
+    def reconstruct(self, tracked: Trajectory | None = None) -> None:
+        """Start it with the panel's choices. `tracked` is the trajectory, if live tracking has found it."""
+        with self.panel.showingErrors(self.bar):
+            self._start(tracked)
 
-    def _reconstruct(self) -> None:
-        panel, parameters = self._panel, self._panel.parameters
-        panel.endTools()
-        job = scene.ReconstructionJob(
+    def _located(self) -> bool:
+        """Whether a tracker gives the positions."""
+        parameters = self.panel.parameters
+        turnsOnly = parameters.orientationsOnly or holds_only_orientations(parameters.tracker)
+        return parameters.tracker is not None and not turnsOnly
+
+    def _calibratesFirst(self) -> bool:
+        parameters = self.panel.parameters
+        return parameters.calibration is None and not self._located() and bool(knownMotion(parameters))
+
+    def _onClicked(self) -> None:
+        for tool in self._tools:
+            tool.end()
+        if self._calibratesFirst():
+            self._calibrating.calibrate(then=self.reconstruct)
+        else:
+            self.reconstruct()
+
+    def _start(self, tracked: Trajectory | None) -> None:
+        panel, parameters = self.panel, self.panel.parameters
+        job = ReconstructionJob(
             parameters.sweep,
             parameters.calibration,
             tracker=parameters.tracker,
+            joined=[(sweep, recorded_poses(Recording.of(sweep))) for sweep in parameters.joined],
             placement=chosenPlacement(parameters),
             output=parameters.outputVolume,
             **reconstructionOptions(parameters),
@@ -76,6 +103,6 @@ class RunningSection:
             volume = yield from job.storing(computed)
             if panel.parameters.describedSweep is sweep:  # the user may have gone on to another
                 panel.parameters.outputVolume = volume
-                panel.displays.showSoon()
+                self._displays.showSoon()
 
-        panel.run(self.bar, job.compute, finish, job.inputs)
+        panel.run(self.bar, partial(job.compute, tracked=tracked), finish, job.inputs)

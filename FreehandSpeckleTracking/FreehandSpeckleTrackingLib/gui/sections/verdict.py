@@ -1,61 +1,59 @@
 """The verdict, which is withdrawn when the scene or the panel no longer matches the result."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from slicer.i18n import tr as _
 
-from FreehandSpeckleTrackingLib import scene
-from FreehandSpeckleTrackingLib.gui.parameters import chosenPlacement, reconstructionOptions
-from FreehandSpeckleTrackingLib.gui.wording import showVerdict
-from FreehandSpeckleTrackingLib.scene.jobs import text_checksum
-from FreehandSpeckleTrackingLib.scene.results import SWEEP, TRACKER, SweepResult
+from FreehandSpeckleTrackingLib.gui.state import SweepHost, SweepSection, SweepState
+from FreehandSpeckleTrackingLib.scene.measuring.ownership import mark_before_deleting
+from FreehandSpeckleTrackingLib.scene.results import SweepResult, is_result, remove_result
+from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.gui.message_box import MessageBox
+from ImagePoseLib.gui.message_box import Kind
+from ImagePoseLib.gui.verdict_box import VerdictBox
+
+_KINDS: dict[str, Kind] = {"reliable": "good", "imprecise": "warning", "unreliable": "bad"}
 
 
-class OutcomeSection:
-    """After `refresh`, `stored` is the chosen volume's result, and so is `current` if it still holds."""
+class OutcomeSection(SweepSection):
+    def __init__(self, panel: SweepHost) -> None:
+        super().__init__(panel)
+        self.verdict = VerdictBox(self.ui.verdictBox)
 
-    def __init__(self, panel: Any) -> None:
-        self._panel = panel
-        self.verdict = MessageBox(panel.ui.verdictBox)
-        self.stored: SweepResult | None = None
-        self.current: SweepResult | None = None
-
-    def refresh(self) -> None:
-        volume = self._panel.parameters.outputVolume
-        self.stored = self.current = None
-        self._panel.ui.resultSection.visible = volume is not None
-        if volume is None:
-            self.verdict.clear()
-            return
-        try:
-            self.stored = scene.SweepResult(volume)
-            reason = self.stored.why_withdrawn() or self._otherChoices(self.stored)
-        except InputError as error:
-            reason = str(error)
-        if reason or self.stored is None:
-            advice = _("Undo that, or press Reconstruct. Do not measure on this volume until then.")
-            self.verdict.show("warning", _("The result is out of date"), [f"{reason} {advice}"])
+    def refresh(self, state: SweepState) -> None:
+        outcome = state.outcome
+        self.ui.resultSection.visible = bool(outcome.stored or outcome.withdrawn)
+        if outcome.current is not None:
+            self._show(outcome.current.reconstruction)
+        elif outcome.withdrawn:
+            advice = _("{reason} Undo that, or press Reconstruct.").format(reason=outcome.withdrawn)
+            self.verdict.show("warning", _("Out of date: do not measure on this volume"), nextStep=advice)
         else:
-            self.current = self.stored
-            showVerdict(self.verdict, self.stored.reconstruction)
+            self.verdict.clear()
 
-    def _otherChoices(self, result: SweepResult) -> str | None:
-        parameters, volume = self._panel.parameters, result.volume
-        if parameters.sweep is None:
-            return None
-        if volume.GetNodeReference(SWEEP) is not parameters.describedSweep:
-            return _("This volume was made from another sweep.")
-        calibration = parameters.calibration
-        if (
-            calibration
-            and text_checksum(calibration) != result.reconstruction.settings["calibration_checksum"]
-        ):
-            return _("Another calibration was chosen.")
-        same = (
-            reconstructionOptions(parameters) == result.options
-            and chosenPlacement(parameters) == result.reconstruction.placement
-            and parameters.tracker is volume.GetNodeReference(TRACKER)
-        )
-        return None if same else _("The settings were changed.")
+    def watchedNodes(self, state: SweepState) -> Iterable[Any]:
+        return () if state.outcome.stored is None else state.outcome.stored.watched_nodes()
+
+    def nodeDeleted(self, node: Any) -> None:
+        if is_result(node):
+            with suppress(InputError):  # a damaged result has no measurements
+                mark_before_deleting(SweepResult(node))
+            remove_result(node)
+
+    def _show(self, result: Reconstruction) -> None:
+        grade, headline, nextStep = result.headline()
+        placed, verdict = result.frames[result.trajectory.placed], result.verdict
+        details = [*verdict.reasons[1:], *verdict.notes, " ".join(result.lines())]
+        if (placed[0], placed[-1]) != (result.frames[0], result.frames[-1]):
+            part = _("The volume holds only frames {first} to {last}.").format(
+                first=placed[0], last=placed[-1]
+            )
+            if verdict.reliable:  # a green box must not hide that anatomy is missing
+                nextStep = f"{part} {nextStep}"
+            else:
+                details.insert(0, part + " " + _("Choose those to have them judged alone."))
+        if result.placement is None:
+            details.append(_("Give the probe's placement to turn the volume to the patient."))
+        self.verdict.show(_KINDS[grade], headline, details, nextStep=nextStep)

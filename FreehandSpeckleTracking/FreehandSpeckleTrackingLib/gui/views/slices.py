@@ -8,6 +8,7 @@ from slicer.util import updateVTKMatrixFromArray
 
 from FreehandSpeckleTrackingLib.scene.sweep_source import holds_frames
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.gui.layouts import View
 from ImagePoseLib.gui.views import Caption
 from ImagePoseLib.rigid import transform_points
 
@@ -22,8 +23,8 @@ _PATIENT_LABELS, _PLAIN_LABELS = "LRPAIS", ("-X", "X", "-Y", "Y", "-Z", "Z")
 class SliceView:
     """It exists once a layout that holds it has been shown; until then `node` is None."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, view: View) -> None:
+        self._name = view.tag
         self._caption = Caption()
 
     @property
@@ -69,8 +70,8 @@ def labelAxes(viewNode: Any, patientOriented: bool) -> None:
 
 
 class FrameView(SliceView):
-    def __init__(self, name: str, *, in3D: bool = False) -> None:
-        super().__init__(name)
+    def __init__(self, view: View, *, in3D: bool = False) -> None:
+        super().__init__(view)
         self._in3D = in3D
         self._aim: Any = None
 

@@ -16,7 +16,7 @@ _SAMPLED_VOXELS = 50_000
 
 
 def threeDViewNode() -> Any:
-    return slicer.mrmlScene.GetSingletonNode(THREE_D_VIEW, "vtkMRMLViewNode")
+    return THREE_D_VIEW.node
 
 
 def threeDView() -> Any:

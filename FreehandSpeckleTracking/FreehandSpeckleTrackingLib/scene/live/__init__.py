@@ -1,0 +1,1 @@
+"""Recording and tracking the frames of a volume node as they arrive."""

@@ -1,0 +1,117 @@
+"""A live sweep: frames are recorded on the main thread, and tracked and compounded on another."""
+
+import queue
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from FreehandSpeckleTrackingLib.calibration.model import Calibration
+from FreehandSpeckleTrackingLib.compounding.preview import GrowingVolume
+from FreehandSpeckleTrackingLib.scene.live.recorder import FrameRecorder
+from FreehandSpeckleTrackingLib.settings import TrackSettings
+from FreehandSpeckleTrackingLib.tracking.live import LiveState, LiveTracker
+from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
+from ImagePoseLib.arrays import Array
+from ImagePoseLib.errors import InputError
+from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.rigid import LPS_TO_RAS
+from ImagePoseLib.scene.nodes import Node
+from ImagePoseLib.volume import Volume
+
+_PREVIEW_INTERVAL = 0.25  # seconds between copies of the growing volume
+_IDLE_WAIT = 0.05  # seconds that the worker waits for a frame before it looks for a stop or a cancel
+
+
+@dataclass(frozen=True)
+class LiveStatus:
+    """`frames` have been recorded. `motion` is None until one has been tracked, and if none will be."""
+
+    frames: int
+    missed: int
+    motion: LiveState | None
+
+
+class LiveSweep:
+    """Make it and call `poll`, `stop` and `keep` on the main thread; run `follow` on any one thread.
+
+    With no calibration the frames are only recorded, as for calibrating. The other options are those of
+    `FrameRecorder`. `preview` is the volume so far, where the axial view shows the first frame upright.
+    """
+
+    def __init__(
+        self, source: Node, calibration: Calibration | None, *, direction: int | None = None, **recording: Any
+    ) -> None:
+        if calibration is not None and direction is None:
+            raise InputError("Choose which way the probe will move.")
+        self._calibration = calibration
+        self.direction = None if direction is None else TrackSettings(direction=direction).direction
+        self._queue: queue.SimpleQueue[tuple[Array, float]] = queue.SimpleQueue()
+        self._motion: LiveState | None = None
+        self._refusal: str | None = None
+        self.preview: Volume | None = None
+        self.recorder = FrameRecorder(source, lambda *frame: self._queue.put(frame), **recording)
+
+    def poll(self) -> LiveStatus:
+        """Call it several times a second. It also ends the recording if that cannot go on."""
+        if self._refusal is not None:
+            self.recorder.stop(self._refusal)
+        self.recorder.check()
+        return LiveStatus(len(self.recorder.times), self.recorder.missed, self._motion)
+
+    def stop(self, why: str = "") -> None:
+        self.recorder.stop(why)
+
+    def keep(self, scene: Any) -> Node:
+        """Stop, and add the frames to the scene. Returns their sequence, or None if none came."""
+        return self.recorder.keep(scene)
+
+    def follow(self, progress: Progress | None = None) -> Trajectory | None:
+        """Track each frame until the recording has ended, and return what `track` gives on them all.
+
+        Returns None if there is no calibration or no frame.
+        """
+        report, tracker, volume, drawn, shown = stage(progress), None, None, 0, 0.0
+        frames: list[Array] = []
+        try:
+            while (arrival := self._next_frame(report)) is not None:
+                if self._calibration is None:
+                    continue
+                if tracker is None or volume is None:
+                    tracker, volume = (
+                        self._tracker(self._calibration),
+                        GrowingVolume(self._calibration.region),
+                    )
+                frames.append(arrival[0])
+                self._motion = tracker.add(*arrival)
+                # Warnings matter more than the preview, which waits while frames are queueing.
+                if self._queue.empty() and time.perf_counter() - shown > _PREVIEW_INTERVAL:
+                    drawn = self._grow(volume, frames, tracker.poses(), drawn)
+                    shown = time.perf_counter()
+        except InputError as error:
+            self._refusal = str(error)
+            raise
+        return None if tracker is None else tracker.finish(progress)
+
+    def _tracker(self, calibration: Calibration) -> LiveTracker:
+        if self.recorder.spacing is None:
+            raise InputError("The source does not give its pixel size. Enter it, and start again.")
+        assert self.direction is not None
+        return LiveTracker(calibration, self.recorder.spacing, direction=self.direction)
+
+    def _next_frame(self, report: Progress) -> tuple[Array, float] | None:
+        while True:
+            report(0, "Recording")
+            ended = self.recorder.ended is not None  # read first, as a frame may arrive just before the end
+            try:
+                return self._queue.get(block=not ended, timeout=_IDLE_WAIT)
+            except queue.Empty:
+                if ended:
+                    return None
+
+    def _grow(self, volume: GrowingVolume, frames: list[Array], poses: Array, drawn: int) -> int:
+        for index in range(drawn, len(poses)):
+            volume.add(frames[index], poses[index])
+        if len(poses) > drawn:
+            so_far = volume.volume()
+            self.preview = Volume(so_far.array, LPS_TO_RAS @ so_far.ijk_to_ras)
+        return len(poses)
