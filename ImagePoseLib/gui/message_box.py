@@ -5,8 +5,6 @@ from typing import Any, Literal
 
 import qt
 
-from ImagePoseLib.verdict import Verdict
-
 Kind = Literal["good", "warning", "bad"]
 
 # A sign goes with each colour, and the tint is translucent, so both themes and all eyes can read it.
@@ -56,11 +54,6 @@ class MessageBox:
 
     def _fold(self) -> None:
         self.details.visible = bool(self.details.text)
-
-    def showVerdict(self, verdict: Verdict, headline: str, figures: Sequence[str] = ()) -> None:
-        self.show(
-            "good" if verdict.reliable else "bad", headline, [*verdict.reasons, *figures, *verdict.notes]
-        )
 
 
 def plainLabel() -> Any:

@@ -119,10 +119,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
     def updateNow(self) -> None:
         """Follow a change in the scene: first in the parameters, then in the views and the widgets."""
         self._updateTimer.stop()
-        if self.parameters is None:
-            return
-        if not self.sections:
-            self.refresh()
+        if self.parameters is None or not self.sections:
             return
         for section in self.sections:
             section.followChanges()
@@ -132,11 +129,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
         self._refresh(state)
         self.watch(node for section in self.sections for node in section.watchedNodes(state))
 
-    requestRefresh, refreshNow = requestUpdate, updateNow
-
     def refresh(self) -> None:
         """Bring the widgets in line with the scene, which is left as it is."""
-        self._refresh(self.readState())
+        if self.parameters is not None and self.sections:
+            self._refresh(self.readState())
 
     def _refresh(self, state: State) -> None:
         for section in self.sections:

@@ -1,22 +1,9 @@
-"""Layouts and captions of the application's views."""
+"""Captions of the application's views."""
 
 from typing import Any
 
 import slicer
 import vtk
-
-
-def addLayout(layoutId: int, description: str) -> None:
-    """Call it at startup with Slicer's layout XML, since a saved scene names its layout but no more."""
-    layoutNode = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
-    if layoutNode.IsLayoutDescription(layoutId):
-        return
-    wasDisabled = layoutNode.GetDisableModifiedEvent()
-    layoutNode.SetDisableModifiedEvent(True)  # or all views are arranged again, which slows the start
-    layoutNode.AddLayoutDescription(layoutId, description)
-    layoutNode.SetDisableModifiedEvent(wasDisabled)
-    if layoutNode.GetViewArrangement() == layoutId:  # Slicer was closed in it, and now shows no views
-        layoutNode.SetViewArrangement(layoutNode.SlicerLayoutFourUpView)
 
 
 def allViews() -> list[Any]:

@@ -14,11 +14,11 @@ import slicer
 
 from FreehandSpeckleTrackingLib import calibrate, compound, read_sweep, scene, track
 from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
-from FreehandSpeckleTrackingLib.gui.layouts import RESULT_LAYOUT, makingViews
+from FreehandSpeckleTrackingLib.gui.layouts import RESULT_LAYOUT
 from FreehandSpeckleTrackingLib.gui.logic import SweepLogic
 from FreehandSpeckleTrackingLib.simulation import Probe, Tissue, freehand_path, simulate, stage_path
 from Testing.Application.driving import open_panel, settle, wait_until
-from Testing.Application.ultrasound_case import MODULE, pick, rest
+from Testing.Application.ultrasound_case import MODULE, rest
 from Testing.Benchmarks.panel_timing import best, peak_megabytes, timed
 
 SIZES = ((160, (224, 256), 2), (300, (480, 640), 1), (3000, (224, 256), 1))  # frames, their shape, repeats
@@ -37,7 +37,7 @@ def report(name, size, repeats, library, logic, start):
 
 
 def make_views():
-    for _view in makingViews():
+    for _view in RESULT_LAYOUT.makingViews():
         settle(0)
     panel.layoutSwitch.use(RESULT_LAYOUT)
 
@@ -60,22 +60,22 @@ def measure(folder, count, shape, repeats):
     node = panel.parameters.calibration = scene.add_calibration(
         slicer.mrmlScene, calibration.to_json(), "Probe"
     )
-    pick(ui.directionComboBox, "Into")
+    ui.intoButton.click()
 
     def by_library():
         fresh = replace(sweep)  # which has yet to find its region
-        compound(fresh, track(fresh, calibration).poses)
+        compound(fresh, track(fresh, calibration, direction=1).poses)
 
     report(
         "Reconstruct",
         size,
         repeats,
         by_library,
-        lambda: logic.reconstruct(frames, node),
+        lambda: logic.reconstruct(frames, node, direction=1),
         ui.reconstructButton.click,
     )
     browser = panel.parameters.outputVolume.GetNodeReference("playback")
-    seconds = best(lambda: (browser.SelectNextItem(), panel.refreshNow()))[0]
+    seconds = best(lambda: (browser.SelectNextItem(), panel.updateNow()))[0]
     print(f"| Play a frame | {size} | | | {seconds:+.2f} | | |")
     if count < 1000:
         ui.lengthSpinBox.value = length = round(0.15 * count)
@@ -84,7 +84,7 @@ def measure(folder, count, shape, repeats):
             for name in logic.shelf.names():
                 logic.shelf.remove(name)
             ui.calibrationNameEdit.text = "Timed"
-            panel.refreshNow()
+            panel.updateNow()
             ui.calibrateButton.click()
 
         calls = (

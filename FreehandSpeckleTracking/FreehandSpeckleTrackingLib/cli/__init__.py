@@ -33,12 +33,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     _add_reconstruct(reconstruct)
     summary = "Measure distances or volumes in a reconstruction, with their intervals."
     _add_measure(command.add("measure", summary, partial(_job, "measure", "measure")))
-    add_batch(command, reconstruct, job, "Reconstruct every sweep in a table.")
+    add_batch(command, reconstruct, job, "Reconstruct every sweep in a table.", products=_products)
     return command.run(argv)
 
 
 def _job(module: str, name: str, *arguments: Any) -> Any:
     return getattr(import_module(f"{__name__}.{module}"), name)(*arguments)
+
+
+def _products() -> list[str]:
+    return list(import_module("FreehandSpeckleTrackingLib.files.results").RECONSTRUCTION_FILES)
 
 
 def _add_inspect(parser: argparse.ArgumentParser) -> None:

@@ -17,6 +17,7 @@ from ImagePoseLib.volume import Volume
 VOLUME, POSES, RESULT, PICTURE = "volume.nrrd", "poses.csv", "result.json", "summary.png"
 REPORT, MEASUREMENTS = "report.html", "measurements.csv"
 CALIBRATION, INSPECTION = "calibration.json", "inspection.png"
+RECONSTRUCTION_FILES = VOLUME, POSES, RESULT, PICTURE, REPORT
 _JOINED_POSES = "poses-{}.csv"  # of the second and later sweeps
 
 _MOST_RESULT_BYTES = 500_000_000
@@ -25,7 +26,7 @@ _MOST_RESULT_BYTES = 500_000_000
 def reconstruction_files(folder: Path) -> list[str]:
     """What a new reconstruction replaces in this folder."""
     numbers = takewhile(lambda number: (folder / _JOINED_POSES.format(number)).exists(), count(2))
-    return [VOLUME, POSES, RESULT, PICTURE, REPORT, *map(_JOINED_POSES.format, numbers)]
+    return [*RECONSTRUCTION_FILES, *map(_JOINED_POSES.format, numbers)]
 
 
 def write_reconstruction(

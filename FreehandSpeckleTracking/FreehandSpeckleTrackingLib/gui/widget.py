@@ -62,10 +62,6 @@ class SweepPanel(Panel["SweepState", SweepLogic]):
 
         return readState(self.parameters, self.region.preview)
 
-    def refresh(self) -> None:
-        if self.sections:
-            Panel.refresh(self)
-
     def exit(self) -> None:
         Panel.exit(self)
         self.layoutSwitch.leave(keepResult=True)  # which Segment Editor is used in

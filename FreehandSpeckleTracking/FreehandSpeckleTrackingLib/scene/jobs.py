@@ -40,7 +40,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.scene.nodes import Node, add_node, remove_owned
-from ImagePoseLib.scene.volumes import image_from_array, set_image
+from ImagePoseLib.scene.volumes import MODALITY, image_from_array, set_image, set_position_error
 from ImagePoseLib.volume import PositionError
 
 _NAME, _UNORIENTED_NAME = "Sweep volume", "Unoriented sweep volume"
@@ -167,6 +167,8 @@ class ReconstructionJob:
         _mark_orientation(volume, self._placement is not None)
         volume.SetAndObserveTransformNodeID(None)
         set_image(volume, computed.image, record.ijk_to_world)
+        volume.SetAttribute(MODALITY, "US")
+        set_position_error(volume, computed.position_error)
         for role, node in self._references.items():
             volume.SetNodeReferenceID(role, node and node.GetID())
         store_record(volume, record, computed.texts, self._stamp)

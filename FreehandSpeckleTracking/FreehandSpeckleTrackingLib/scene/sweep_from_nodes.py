@@ -25,6 +25,7 @@ from ImagePoseLib.scene.stored_results import checksum
 # Attributes of the sequence
 PROBE, FREQUENCY, SPACING_DOUBT = "ImagePose.Probe", "ImagePose.Frequency", "ImagePose.SpacingDoubt"
 BOX = "ImagePose.Box"
+CALIBRATED = "ImagePose.CalibratedSpacing"  # the pixel size was checked when the frames were read
 _SAME_SIZE = 0.02  # relative
 
 
@@ -118,7 +119,10 @@ def scene_geometry(
     if size is None and poses is None and (recorded := recorded_poses(recording)):
         with suppress(InputError):  # poses that were not asked for must not stop the work
             size = split_pixel_transforms(pixel_to_world(recording, items, recorded))[0]
-    return (None if size is None else stated_spacing(size)), rigid
+    own = np.linalg.norm(recording.pixel_to_node(items[:1])[0, :3, :2], axis=0)
+    # A size that a transform gives comes from a probe's calibration.
+    calibrated = bool(recording.node.GetAttribute(CALIBRATED)) or not np.allclose(size or own, own)
+    return (None if size is None else stated_spacing(size, calibrated=calibrated)), rigid
 
 
 def frames_checksum(frames: Iterable[Array]) -> int:

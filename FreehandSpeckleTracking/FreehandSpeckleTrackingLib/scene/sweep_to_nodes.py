@@ -10,7 +10,7 @@ import slicer
 from slicer.util import vtkMatrixFromArray
 
 from FreehandSpeckleTrackingLib.scene.sequences import SHORTEST_INDEX_STEP, add_browser, fill_transforms
-from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import BOX, FREQUENCY, PROBE, SPACING_DOUBT
+from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import BOX, CALIBRATED, FREQUENCY, PROBE, SPACING_DOUBT
 from FreehandSpeckleTrackingLib.scene.sweep_source import NUMBERING
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
@@ -36,6 +36,7 @@ def adding_sweep(scene: Any, sweep: Sweep, name: str) -> Steps:
     frames.SetAttribute(PROBE, sweep.probe)
     frames.SetAttribute(FREQUENCY, None if sweep.frequency is None else repr(sweep.frequency))
     frames.SetAttribute(SPACING_DOUBT, sweep.spacing_doubt or None)
+    frames.SetAttribute(CALIBRATED, sweep.spacing and "true")
     frames.SetAttribute(BOX, sweep.box and json.dumps(list(map(int, sweep.box))))
     frames.SetAttribute(NUMBERING, _numbering(sweep))
     sequences = [scene.AddNode(frames)]

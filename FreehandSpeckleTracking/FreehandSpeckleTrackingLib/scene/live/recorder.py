@@ -10,6 +10,7 @@ import slicer
 from FreehandSpeckleTrackingLib.files.read_options import stated_spacing
 from FreehandSpeckleTrackingLib.geometry.frame_axes import FrameAxes
 from FreehandSpeckleTrackingLib.scene.sequences import SHORTEST_INDEX_STEP, add_browser, browser_showing
+from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import CALIBRATED
 from FreehandSpeckleTrackingLib.scene.sweep_source import read_items
 from FreehandSpeckleTrackingLib.scene.sweep_to_nodes import append_frame, empty_sequence
 from FreehandSpeckleTrackingLib.sweep import checked_spacing, require_sweep_within_limits
@@ -115,6 +116,7 @@ class FrameRecorder:
         self.stop()
         if self.times and self._sequence.GetScene() is None:
             self._sequence.SetName(scene.GenerateUniqueName(name))
+            self._sequence.SetAttribute(CALIBRATED, self.spacing and "true")
             add_browser(scene.AddNode(self._sequence))
         return self._sequence if self.times else None
 
@@ -198,4 +200,4 @@ def _axes(source: Node, upside_down: bool) -> FrameAxes:
 
 def _pixel_size(source: Node, axes: FrameAxes) -> tuple[float, float] | None:
     to_world = world_matrix(source) @ node_ijk_to_ras(source) @ axes.pixel_to_ijk
-    return stated_spacing(np.linalg.norm(to_world[:3, :2], axis=0))
+    return stated_spacing(np.linalg.norm(to_world[:3, :2], axis=0), calibrated=True)
