@@ -65,18 +65,21 @@ def simulated_case(number):
     ]
     cyst, tissue = sim.cyst(tuple(middle), tuple(rng.uniform(3, 5, 3))), sim.random_tissue(rng, probe)
     hand = scan(replace(tissue, inclusions=(*tissue.inclusions, cyst)), poses)
-    path = track(hand, calibration)
+    path = track(hand, calibration, direction=1)
     tracker = hand.poses @ rigid_matrix(rng.normal(0, 1, (200, 3)), rng.normal(0, np.radians(0.5), (200, 3)))
     return {
-        "stage": score(track(stage, calibration), stage.poses),
+        "stage": score(track(stage, calibration, direction=1), stage.poses),
         "freehand": score(path, hand.poses),
         "freehand, orientations (0.5°) fused": score(
-            track(hand, calibration, tracker=tracker[:, :3, :3]), hand.poses
+            track(hand, calibration, tracker=tracker[:, :3, :3], direction=1), hand.poses
         ),
-        "freehand, poses (1 mm, 0.5°) fused": score(track(hand, calibration, tracker=tracker), hand.poses),
+        "freehand, poses (1 mm, 0.5°) fused": score(
+            track(hand, calibration, tracker=tracker, direction=1), hand.poses
+        ),
         "those poses alone": score_poses(tracker, hand.poses, path.outline),
         "published": [
-            score(track(stage, calibration, method=name), stage.poses) for name in PUBLISHED_METHODS
+            score(track(stage, calibration, method=name, direction=1), stage.poses)
+            for name in PUBLISHED_METHODS
         ],
         "cyst": cyst_error(hand, path, cyst),
     }
@@ -131,7 +134,7 @@ def against_guess(poses, truth, outline):
 def print_leg(folder):
     rows, pairs, steady = [], [], []
     for name, sweep, calibration in leg_cases(folder):
-        path = track(sweep, calibration)
+        path = track(sweep, calibration, direction=1)
         poses, truth = path.poses[path.placed], sweep.poses[path.placed]
         found, guess = score(path, sweep.poses), against_guess(poses, truth, path.outline)[1]
         pairs.append((found, guess))

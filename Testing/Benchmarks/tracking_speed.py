@@ -31,7 +31,7 @@ PROBES = {
 def row(name, frames, spacing, calibration, unit):
     def work():
         sweep = Sweep(frames, spacing)  # a new sweep finds its region again
-        return compound(sweep, track(sweep, calibration).poses)
+        return compound(sweep, track(sweep, calibration, direction=1).poses)
 
     cost = seconds(work, 3 if len(frames) < 1000 else 1) / len(frames)
     tracemalloc.start()

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.geometry.pose_chain import pivot_of
 from FreehandSpeckleTrackingLib.simulation import Layer, Probe, Tissue, simulate
+from ImagePoseLib.rigid import transform_points
 from Testing.Benchmarks.tracking_scores import score
 
 PROBE = Probe(shape=(160, 176), noise=0.05)
@@ -35,6 +37,11 @@ def assert_close_and_honest(path, sweep, drift=0.06):
     assert result.drift < drift
     assert result.mahalanobis < 3.5
     assert path.verdict.reliable, path.verdict.reasons
+
+
+def true_length(sweep):
+    first, last = transform_points(sweep.poses[[0, -1]], pivot_of(sweep.region.outline)[None])[:, 0]
+    return np.linalg.norm(last - first)
 
 
 def advance(path):

@@ -3,89 +3,103 @@
 import numpy as np
 from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.errors import NEVER_MOVES, TOO_FAST, Untrackable
-from FreehandSpeckleTrackingLib.in_plane.motion import Course
+from FreehandSpeckleTrackingLib.errors import NEVER_MOVES, NO_TISSUE, TOO_FAST, Untrackable
+from FreehandSpeckleTrackingLib.in_plane import thresholds
+from FreehandSpeckleTrackingLib.in_plane.motion import InPlaneMotion
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.verdict import Verdict
 
-FEWEST_FRAMES = 8
-_LONGEST_BRIDGE = 4.0  # mm
-_LONGEST_BRIDGE_FRAMES = 20
-_LEAST_TRAVEL = 1.0  # correlation lengths
-_BRIDGE_ERROR = np.array([0.3, 0.2, 0.6, 0.02, 0.02, 0.01])  # mm or radians per mm bridged
 _NAMED_RANGES = 6
 
 
 def require_enough_frames(sweep: Sweep) -> None:
-    if len(sweep) < FEWEST_FRAMES:
-        raise InputError(f"A sweep needs at least {FEWEST_FRAMES} frames, and this has {len(sweep)}.")
+    if len(sweep) < thresholds.FEWEST_FRAMES:
+        raise InputError(
+            f"A sweep needs at least {thresholds.FEWEST_FRAMES} frames, and this has {len(sweep)}."
+        )
 
 
-def longest_part(course: Course, width: float, anchored: bool = False) -> Course:
-    """The stretch of greatest travel with only brief losses of track.
+def runs_of(marked: Array) -> Array:
+    """(runs, 2): the start and the end, exclusive, of each run of marked entries."""
+    return np.flatnonzero(np.diff(np.concatenate([[0], marked, [0]]))).reshape(-1, 2)
 
-    `width` is the correlation length in mm. A loss is brief if the frames that are missing account for it,
-    and little travel fits in them. A tracker that `anchored` the sweep bridges any loss.
+
+def longest_part(motion: InPlaneMotion, width: float, *, tracked: bool = False) -> InPlaneMotion:
+    """The stretch of greatest travel with only brief losses of track. Raises `Untrackable` if there is none.
+
+    `width` is the correlation length in mm. A loss is brief if missing or unusable frames account for it,
+    and little travel fits in them. A tracker's positions bridge any loss.
     """
-    speed = ndimage.median_filter(course.pace * width, 9, mode="mirror")
-    brief = (course.durations > 1.5) & (course.durations <= _LONGEST_BRIDGE_FRAMES)
-    brief &= speed * course.durations <= _LONGEST_BRIDGE
-    bounds = np.concatenate(
-        [[0], np.flatnonzero(course.blind & ~brief & (not anchored)) + 1, [len(course.pictures)]]
-    )
-    travelled = np.concatenate([[0], (course.pace * ~course.blind).cumsum()])
-    best = np.argmax(
-        (travelled[bounds[1:] - 1] - travelled[bounds[:-1]]) * (np.diff(bounds) >= FEWEST_FRAMES)
-    )
-    part = course.part(bounds[best], bounds[best + 1])
-    broken = len(course.distinct) - 1 - np.count_nonzero(~course.blind) > 2
-    if broken and len(part.pictures) - part.blind.sum() < max(FEWEST_FRAMES, 0.15 * len(course.distinct)):
+    scale = motion.best
+    followed = np.flatnonzero(~scale.lost)
+    if not len(followed):
+        raise Untrackable(NO_TISSUE if np.median(motion.bands.filled) < thresholds.LEAST_FILLED else TOO_FAST)
+    speed = ndimage.median_filter((scale.pace / motion.durations)[followed], 9, mode="mirror") * width
+    joined = ~scale.lost
+    for start, stop in runs_of(scale.lost):
+        duration = motion.durations[start:stop].sum()
+        travel = duration * np.interp(start, followed, speed)
+        brief = 1.5 < duration <= thresholds.LONGEST_BRIDGE_FRAMES and travel <= thresholds.LONGEST_BRIDGE
+        joined[start:stop] = followed[0] < start < followed[-1] and (brief or tracked)
+    parts, travelled = runs_of(joined), np.append(0, (scale.pace * ~scale.lost).cumsum())
+    long_enough = np.diff(parts)[:, 0] + 1 >= thresholds.FEWEST_FRAMES
+    start, stop = parts[np.argmax(np.diff(travelled[parts])[:, 0] * long_enough)]
+    related = 1 + np.count_nonzero(~scale.lost[start:stop])
+    fewest = max(thresholds.FEWEST_FRAMES, thresholds.LEAST_FOLLOWED * len(motion.frames))
+    if scale.lost.sum() > 2 and related < fewest:
         raise Untrackable(TOO_FAST)
-    if len(part.pictures) < FEWEST_FRAMES or part.pace.sum() < _LEAST_TRAVEL:
-        raise Untrackable(TOO_FAST if course.blind.any() or broken else NEVER_MOVES)
-    return part
+    if related < thresholds.FEWEST_FRAMES or travelled[stop] - travelled[start] < thresholds.LEAST_TRAVEL:
+        raise Untrackable(TOO_FAST if scale.lost.any() else NEVER_MOVES)
+    return motion.part(start, stop + 1)
 
 
-def bridge(course: Course, steps: Array, width: float) -> tuple[Array, Array]:
-    """The (m, 6) steps with the blind ones made at the speed around them, and the error that this adds."""
-    velocity = (steps / course.durations[:, None])[~course.blind]
-    places = np.flatnonzero(~course.blind)
-    around = ndimage.uniform_filter1d(velocity, 5, axis=0, mode="nearest")
+def bridge(lost: Array, durations: Array, steps: Array, width: float) -> tuple[Array, Array]:
+    """The (m, 6) steps with the lost ones made at the speed around them, and the error that this adds."""
+    around = ndimage.uniform_filter1d((steps / durations[:, None])[~lost], 5, axis=0, mode="nearest")
+    places = np.flatnonzero(~lost)
     guessed = np.stack([np.interp(np.arange(len(steps)), places, part) for part in around.T], axis=1)
-    steps = np.where(course.blind[:, None], guessed * course.durations[:, None], steps)
-    return steps, (course.blind * np.hypot(steps[:, 2], 2 * width))[:, None] * _BRIDGE_ERROR
+    steps, error = np.where(lost[:, None], guessed * durations[:, None], steps), np.zeros(len(steps))
+    for start, stop in runs_of(lost):
+        error[start:stop] = np.hypot(np.abs(steps[start:stop, 2]).sum(), 2 * width) / np.sqrt(stop - start)
+    return steps, error[:, None] * thresholds.BRIDGE_ERROR
 
 
-def frame_shares(course: Course, count: int) -> tuple[int, Array, Array]:
-    """How the course's steps spread over the sweep's `count` frames.
+def placed_frames(whole: InPlaneMotion, part: InPlaneMotion, count: int) -> Array:
+    """Which of a sweep's `count` frames the part covers, with the repeats of its last frame."""
+    stop = np.append(whole.frames, count)[np.searchsorted(whole.frames, part.frames[-1]) + 1]
+    return (np.arange(count) >= part.frames[0]) & (np.arange(count) < stop)
 
-    Returns the first placed frame, and for each step after it, the course's step and its share of that.
+
+def frame_shares(frames: Array, lost: Array, placed: Array) -> tuple[Array, Array]:
+    """For each step between `placed` frames, the step between `frames` that it belongs to and its share.
+
     A repeated frame stays where it was; frames with no usable picture are spaced evenly.
     """
-    frames = course.frames
-    stop = np.append(course.distinct, count)[course.pictures[-1] + 1]
-    arriving = np.arange(frames[0] + 1, stop)
+    arriving = np.flatnonzero(placed)[1:]
     owner = np.minimum(np.searchsorted(frames, arriving) - 1, len(frames) - 2)
-    even = (course.blind | (np.diff(course.pictures) > 1))[owner] & (arriving <= frames[-1])
-    return frames[0], owner, np.where(even, 1 / np.diff(frames)[owner], arriving == frames[owner + 1])
+    even = lost[owner] & (arriving <= frames[-1])
+    return owner, np.where(even, 1 / np.diff(frames)[owner], arriving == frames[owner + 1])
 
 
-def account_of_losses(sweep: Sweep, whole: Course, part: Course, placed: Array) -> Verdict:
+def account_of_losses(sweep: Sweep, whole: InPlaneMotion, part: InPlaneMotion, placed: Array) -> Verdict:
     reasons, notes = [], []
     if not placed.all():
         left_out = f"Frames {_ranges(sweep.numbers[~placed])} are left out"
-        if len(whole.pictures) - len(part.pictures) > 0.03 * len(whole.pictures):
+        tissue = whole.bands.filled >= thresholds.LEAST_FILLED
+        tissue &= whole.bands.brightness > thresholds.DIM * np.median(part.bands.brightness)
+        if (tissue & ~placed[whole.frames]).sum() > thresholds.MOST_LEFT_OUT * tissue.sum():
             reasons.append(
                 f"Track was lost for good, so only the longest part is reconstructed. {left_out}. "
                 "Sweep again, slowly and without lifting the probe or pausing the recording."
             )
         else:
             notes.append(f"{left_out}: they show no tissue that could be followed.")
-    if part.blind.any():
-        numbers = sweep.numbers[part.frames]
-        gaps = np.concatenate([np.arange(numbers[i], numbers[i + 1] + 1) for i in np.flatnonzero(part.blind)])
+    if len(losses := runs_of(part.best.lost)):
+        gaps = np.concatenate(
+            [np.arange(first, last + 1) for first, last in sweep.numbers[part.frames][losses]]
+        )
         notes.append(
             f"Track was lost briefly over frames {_ranges(np.unique(gaps))}; the error bars widen there."
         )

@@ -20,6 +20,17 @@ class Estimate(NamedTuple):
     reasons: tuple[str, ...]
 
 
+def per_millimetre(grid: PatchGrid) -> Array:
+    """Turns errors in mm at the image's edge into those of a step's six parts."""
+    _, down, across = grid.reach
+    return 1 / np.array([1, 1, 1, down, across, across])
+
+
+def advance_error(deviation: Array, length: float) -> ErrorSource:
+    """An error of each step's tz alone."""
+    return ErrorSource(np.outer(deviation, np.eye(6)[2]), length)
+
+
 def is_consistent(measured: Array, expected: Array, variance: Array) -> Array:
     """Laporte and Arbel's test (4), at 1%. `variance` is the measurement's plus the current estimate's."""
     return np.square(measured - expected) < ndtri(1 - SIGNIFICANCE / 2) ** 2 * variance

@@ -1,20 +1,21 @@
 """Frames reduced to one band of their texture, with even contrast and nothing where there is no echo."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import ndimage
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.patch_grid import BORDER, PatchGrid
 from FreehandSpeckleTrackingLib.geometry.region import Region
+from FreehandSpeckleTrackingLib.preprocessing import thresholds
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
-from ImagePoseLib.runtime.threads import thread_map
 
 CELL = 4  # pixels a side that share a gain
 _MARGIN = 7  # pixels that the widest filter reads
+CONTRAST = 24.0  # standard deviation of a filtered image where it has echoes; leaves room in 8 bits
+_FILTER_REACH = 4  # pixels beside a caption or border that are left out of the speckle's size
+_FEWEST_PIXELS = 100  # a side, after binning
 
 
 def bin_pixels(images: Array, binning: tuple[int, int]) -> Array:
@@ -27,9 +28,10 @@ def bin_pixels(images: Array, binning: tuple[int, int]) -> Array:
     return images if down * across == 1 else images * np.float32(1 / (down * across))
 
 
-def blur(images: Array) -> Array:
-    """Weights 1/4, 1/2, 1/4 along both axes, at the same size."""
-    return _binomial(np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="edge"), 1) / 16
+def blur(images: Array, times: int = 1) -> Array:
+    """Weights 1/4, 1/2, 1/4 along both axes, at the same size. Each time adds half a pixel² of variance."""
+    images = np.pad(images, ((0, 0), (times, times), (times, times)), mode="edge")
+    return _binomial(images, 1, times) * np.float32(16.0**-times)
 
 
 def split_bands(images: Array) -> tuple[Array, Array]:
@@ -57,110 +59,63 @@ def feather(cells: Array) -> Array:
     return columns / 16
 
 
-def _binomial(images: Array, hop: int) -> Array:
+def _binomial(images: Array, hop: int, times: int = 1) -> Array:
     """Weights 1, 2, 1, `hop` pixels apart along both axes, where they all fit."""
     count, rows, cols = images.shape
     flat = images.reshape(count, -1)  # sums along one long row run faster; what wraps round is cut off
-    for offset in (hop, hop, hop * cols, hop * cols):
+    for offset in (hop, hop, hop * cols, hop * cols) * times:
         flat = flat[:, offset:] + flat[:, :-offset]
     return as_strided(
-        flat, (count, rows - 2 * hop, cols - 2 * hop), (flat.strides[0], cols * flat.itemsize, flat.itemsize)
+        flat,
+        (count, rows - 2 * hop * times, cols - 2 * hop * times),
+        (flat.strides[0], cols * flat.itemsize, flat.itemsize),
     )
-
-
-CONTRAST = 24.0  # standard deviation of a filtered image where it has echoes; leaves room in 8 bits
-_PATCHES = 90
-_PATCH_SIDES = (12, 27)
-_FILTER_REACH = 4  # pixels beside a caption or border that are left out of the speckle's size
-_DARK, _BRIGHT = 0.25, 0.6  # shares of the tissue's brightness between which a cell gains its full weight
-_WIDEST_GRAIN = 2.2  # pixels; wider speckle loses nothing by binning
-_BLOCK_PIXELS = 200_000
-
-
-@dataclass(frozen=True, eq=False)
-class SpeckleImages:
-    """`images[n, rows, cols]` are 8-bit and binned as `grid` is."""
-
-    images: Array
-    grid: PatchGrid
 
 
 def speckle_grid(region: Region, binning: tuple[int, int]) -> PatchGrid:
     area = np.prod(np.array(region.shape) // binning - 2 * BORDER)
-    side = int(np.clip(np.sqrt(max(area, 0) / _PATCHES), *_PATCH_SIDES))
-    return PatchGrid.covering(region, (side, side), _PATCHES, binning)
+    side = int(np.clip(np.sqrt(max(area, 0) / thresholds.SPECKLE_PATCHES), *thresholds.PATCH_SIDES))
+    return PatchGrid.covering(region, (side, side), thresholds.SPECKLE_PATCHES, binning)
 
 
-def speckle_binning(sweep: Sweep) -> tuple[int, int]:
-    """The coarsest binning that still resolves this sweep's speckle."""
-    region = sweep.region
-    valid = ndimage.binary_erosion(region.valid, iterations=_FILTER_REACH)
-    images = np.stack([_beam_image(sweep, region, i) for i in np.linspace(0, len(sweep) - 1, 4, dtype=int)])
-    images = blur(images)
+def speckle_binning(sweep: Sweep, region: Region) -> tuple[int, int]:
+    """The coarsest binning of this region's beam space that still resolves the sweep's speckle."""
+    valid = ndimage.binary_erosion(region.covered_by(sweep.region), iterations=_FILTER_REACH)
+    chosen = np.linspace(0, len(sweep) - 1, 4, dtype=int)
+    images = blur(np.stack([region.rectify(sweep.grey(index)) for index in chosen]))
     grains = []
     for axis in (1, 2):
         # The spread of the slope over that of the bend hardly feels anatomy; √3 makes it a Gaussian's width.
         slope = np.diff(images, axis=axis, append=0)
         bend = np.diff(slope, axis=axis, prepend=0)
-        grains.append(np.sqrt(3) * np.abs(slope[:, valid]).sum() / max(np.abs(bend[:, valid]).sum(), 1e-9))
-    down, across = np.clip(
-        np.array(grains) / _WIDEST_GRAIN + 0.5, 1, np.maximum(np.array(region.shape) // 100, 1)
-    )
+        grains.append(np.sqrt(3) * np.abs(slope[:, valid]).sum() / max(np.abs(bend[:, valid]).sum(), TINY))
+    coarsest = np.maximum(np.array(region.shape) // _FEWEST_PIXELS, 1)
+    down, across = np.clip(np.array(grains) / thresholds.WIDEST_GRAIN + 0.5, 1, coarsest)
     return int(down), int(across)
 
 
-def speckle_images(
-    sweep: Sweep, grid: PatchGrid, frames: Array, persistence: float, progress: Progress
-) -> SpeckleImages:
-    """Filter these frames, undoing a running average with the weight `persistence` on the past."""
-    region, binning = grid.region, grid.binning
-    valid = _clear_cells(~region.covered_by(sweep.region), binning)
-
-    def binned(indices: Array) -> Array:
-        return np.stack([bin_pixels(_beam_image(sweep, region, index), binning) for index in indices])
-
-    sample = binned(frames[np.linspace(0, len(frames) - 1, 6, dtype=int)])
-    tissue = float(np.quantile(split_bands(sample)[1][:, valid], 0.7)) if valid.any() else 0.0
-    black = min(float(sample.min()), 0.0)
-    images = np.empty((len(frames), *sample.shape[1:]), np.int8)
-
-    def filter_block(block: slice) -> None:
-        indices = frames[block]
-        if persistence:
-            shown = binned(np.concatenate([np.maximum(indices[:1] - 1, 0), indices]))
-            echoes = (shown[1:] - np.float32(persistence) * shown[:-1]) / np.float32(1 - persistence)
-        else:
-            echoes = binned(indices)
-        usable = np.repeat(valid[None], len(indices), axis=0)
-        for cells, index in zip(usable, indices, strict=True):
-            if (overlay := sweep.colour_mask(index)) is not None:
-                cells &= _clear_cells(region.rectify(overlay) > 0, binning)
-        images[block] = _even_texture(echoes, usable, black, tissue)
-
-    size = max(_BLOCK_PIXELS // images[0].size, 1)
-    blocks = [slice(start, start + size) for start in range(0, len(frames), size)]
-    for done, _ in enumerate(thread_map(filter_block, blocks)):
-        progress(done / len(blocks), "Filtering frames")
-    return SpeckleImages(images, grid)
-
-
-def _beam_image(sweep: Sweep, region: Region, index: int) -> Array:
-    image = region.rectify(sweep.grey(index))
-    return np.nan_to_num(image, copy=False, posinf=0, neginf=0) if sweep.frames.dtype.kind == "f" else image
-
-
-def _clear_cells(unusable: Array, binning: tuple[int, int]) -> Array:
+def clear_cells(unusable: Array, binning: tuple[int, int]) -> Array:
     """The cells that the filter can fill without feeling an unusable beam-space pixel."""
     touched = bin_pixels(unusable, binning) > 0
     touched = np.pad(touched, [(0, -size % CELL) for size in touched.shape], mode="edge")
     return ~ndimage.maximum_filter(bin_pixels(touched, (CELL, CELL)) > 0, (3, 5))
 
 
-def _even_texture(echoes: Array, usable: Array, black: float, tissue: float) -> Array:
+def echo_weights(brightness: Array, tissue: Array) -> Array:
+    """1 where n images are about as bright as each one's `tissue`, and 0 in shadow, gel and fluid."""
+    share = brightness / np.maximum(tissue, TINY)[:, None, None].astype(np.float32)
+    return np.clip((share - thresholds.DARK) / (thresholds.BRIGHT - thresholds.DARK), 0, 1)
+
+
+def filter_speckle(echoes: Array, usable: Array) -> Array:
+    """8-bit detail of even contrast, from binned (n, rows, cols) images and each one's usable cells."""
     detail, brightness = split_bands(echoes)
     energy = blur(bin_pixels(np.square(detail[:, ::2, ::2]), (CELL // 2, CELL // 2)) * usable)
-    echo = np.clip(((brightness - black) / max(tissue - black, 1e-20) - _DARK) / (_BRIGHT - _DARK), 0, 1)
-    # A floor under the energy keeps faint noise faint.
-    gain = CONTRAST * echo * usable / np.sqrt(energy + 0.15 * energy.mean(axis=(1, 2), keepdims=True) + 1e-30)
+    sampled = (brightness * usable)[:, ::3, ::3].reshape(len(echoes), -1)
+    usual, brightest = np.quantile(sampled, (0.7, 0.97), axis=1)
+    echo = echo_weights(brightness, np.maximum(usual, brightest / 2))  # most of a picture may be shadow
+    floor = thresholds.SPECKLE_ENERGY_FLOOR * energy.mean(axis=(1, 2), keepdims=True)
+    gain = CONTRAST * echo * usable / np.sqrt(energy + floor + TINY)
     even = detail.reshape(len(detail), -1, CELL, detail.shape[2]) * feather(gain)[:, :, None]
-    return np.clip(even, -127, 127, out=even).reshape(detail.shape)[:, : echoes.shape[1], : echoes.shape[2]]
+    even = np.clip(even, -127, 127, out=even).reshape(detail.shape)
+    return even[:, : echoes.shape[1], : echoes.shape[2]].astype(np.int8)

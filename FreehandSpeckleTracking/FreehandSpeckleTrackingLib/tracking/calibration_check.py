@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from FreehandSpeckleTrackingLib.calibration.fit import checked_length
+from FreehandSpeckleTrackingLib.calibration.known_motion import checked_length
 from FreehandSpeckleTrackingLib.calibration.model import Calibration
 from FreehandSpeckleTrackingLib.calibration.thresholds import RULER_ERROR
 from FreehandSpeckleTrackingLib.sweep import Sweep

@@ -7,16 +7,14 @@ import numpy as np
 from FreehandSpeckleTrackingLib.geometry.pose_chain import elevation_basis, pivot_of, steps_between
 from FreehandSpeckleTrackingLib.settings import TrackSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep
+from FreehandSpeckleTrackingLib.tracking import thresholds
 from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
-from FreehandSpeckleTrackingLib.uncertainty.propagation import Anchors
+from FreehandSpeckleTrackingLib.uncertainty.propagation import TrackerReadings
 from FreehandSpeckleTrackingLib.uncertainty.tracker_fusion import Tracker
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import nearest_orthonormal, transform_points
 from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.verdict import Verdict
-
-_LEAST_EXTENT = 5.0  # position errors that the sweep must span; the error alone spans about this much
-_LEAST_PLACED = 0.5  # of the frames
 
 OPPOSITE = (
     "The tracker shows the probe moving against the direction that you gave, so its poses may be for the "
@@ -36,11 +34,13 @@ def trajectory_from_tracker(
     # Jitter that the readings show is a floor under the stated errors.
     jitter = _jitter(steps)
     position_error = max(tracker.position_error, jitter[:3].max())
-    anchors = Anchors(np.arange(len(poses)), position_error, max(tracker.angle_error, jitter[3:].max()))
+    readings = TrackerReadings(
+        np.arange(len(poses)), position_error, max(tracker.angle_error, jitter[3:].max())
+    )
     elevations = steps[:, 2:5].cumsum(axis=0) @ elevation_basis(outline, pivot).T
     net, extent = steps[:, 2].sum(), np.ptp(np.r_[elevations, 0 * elevations[:1]], axis=0).max()
     reasons, notes = list(tracker.verdict.reasons), list(tracker.verdict.notes)
-    if extent < _LEAST_EXTENT * position_error:
+    if extent < thresholds.LEAST_TRACKED_EXTENT * position_error:
         reasons.append(
             f"The probe moves only {extent:.1f} mm out of its plane, too little for a tracker that errs by "
             f"{position_error:.2g} mm. Sweep further, use a calibration, or state the tracker's true error."
@@ -49,10 +49,10 @@ def trajectory_from_tracker(
         reasons.append(OPPOSITE)
     if not placed.all():
         missing = f"The tracker has no reading for {(~placed).sum()} of {len(sweep)} frames."
-        (notes if placed.mean() >= _LEAST_PLACED else reasons).append(missing)
+        (notes if placed.mean() >= thresholds.LEAST_PLACED else reasons).append(missing)
     notes.append(
         f"The frames are placed by the tracker alone, taken as good to {position_error:.2g} mm and "
-        f"{np.degrees(anchors.angle_error):.2g}°. A calibration would let the pictures smooth out its jitter."
+        f"{np.degrees(readings.angle_error):.2g}°. With a calibration, the pictures smooth its jitter."
     )
     return Trajectory(
         poses=tracker.poses,
@@ -62,7 +62,7 @@ def trajectory_from_tracker(
         patch_centres=np.empty((0, 2)),
         patch_size=np.empty((0, 2)),
         patch_use=np.empty((len(sweep), 0)),
-        anchors=anchors,
+        readings=readings,
     )
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space, pivot_of, steps_between
 from FreehandSpeckleTrackingLib.settings import TrackSettings
+from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.uncertainty.measurements import (
     Measurement,
     measure_between,
@@ -15,11 +16,12 @@ from FreehandSpeckleTrackingLib.uncertainty.measurements import (
     measure_volume,
 )
 from FreehandSpeckleTrackingLib.uncertainty.propagation import (
-    Anchors,
     ErrorSource,
     PoseErrors,
+    TrackerReadings,
     point_jacobian,
 )
+from FreehandSpeckleTrackingLib.uncertainty.tracker_errors import TrackerErrors
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import rotation_vector, transform_points
@@ -39,7 +41,7 @@ class Trajectory:
     outline: (m, 2) frame mm around the image region.
     patch_centres, patch_size: (q, 2) frame mm.
     patch_use: (n, q), the share of each patch's measurements that was used rather than rejected.
-    error_sources, anchors: the error model of the steps between placed frames.
+    error_sources, readings: the error model of the steps between placed frames.
     """
 
     poses: Array
@@ -50,7 +52,16 @@ class Trajectory:
     patch_size: Array
     patch_use: Array
     error_sources: tuple[ErrorSource, ...] = ()
-    anchors: Anchors | None = None
+    readings: TrackerReadings | None = None
+
+    @classmethod
+    def unplaced(cls, sweep: Sweep, reason: str, settings: TrackSettings | None = None) -> "Trajectory":
+        """The result for a sweep of which no frame could be placed, for this reason."""
+        poses, none = np.full((len(sweep), 4, 4), np.nan), np.empty((0, 2))
+        unused = np.empty((len(sweep), 0))
+        return cls(
+            poses, Verdict((reason,)), settings or TrackSettings(), sweep.region.outline, none, none, unused
+        )
 
     @cached_property
     def placed(self) -> Array:
@@ -62,7 +73,8 @@ class Trajectory:
         """The joint error of the placed frames' poses."""
         if not self.placed.any():
             raise InputError(" ".join(("No frame was placed.", *self.verdict.reasons)))
-        return PoseErrors(self.poses[self.placed], pivot_of(self.outline), self.error_sources, self.anchors)
+        model = PoseErrors if self.error_sources else TrackerErrors
+        return model(self.poses[self.placed], pivot_of(self.outline), self.error_sources, self.readings)
 
     def point_covariance(self, frame: int, points_xy: ArrayLike) -> Array:
         """(m, 3, 3) mm^2 for (m, 2) mm in a frame; NaN if the frame was not placed."""
@@ -117,9 +129,10 @@ class Trajectory:
             advance = steps_between(poses[:-1], poses[1:], self.errors.pivot)[:, 2]
             along = (poses[:, None, :3, 2] @ point_jacobian(self.errors.centres))[:, 0]
             values[self.placed, 0] = np.concatenate([[0], advance.cumsum()])
-            values[self.placed, 1:] = np.degrees(rotation_vector(poses)[:, :2])
+            values[self.placed, 1:] = np.degrees(rotation_vector(np.linalg.inv(poses[0]) @ poses)[:, :2])
             variances[self.placed, 0] = np.einsum("ni,nij,nj->n", along, twists, along)
-            variances[self.placed, 1:] = twists[:, [3, 4], [3, 4]] * np.degrees(1) ** 2
+            axes = poses[0, :3, :2] * np.degrees(1)
+            variances[self.placed, 1:] = np.einsum("ia,nij,ja->na", axes, twists[:, 3:, 3:], axes)
         deviations = np.sqrt(np.abs(variances))
         return {
             name: (values[:, i], deviations[:, i]) for i, name in enumerate(("displacement", "tilt", "yaw"))
@@ -136,15 +149,19 @@ class Trajectory:
 
     def to_json(self) -> str:
         content = asdict(self) | {"patch_use": np.rint(100 * self.patch_use).astype(int)}
+        content["anchors"] = content.pop("readings")
         return dump_document(_KIND, _VERSION, content)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Trajectory":
         content = parse_document(text, _KIND, _VERSION)
-        arrays = ("poses", "outline", "patch_centres", "patch_size")
+        points = {
+            name: np.reshape(content[name], (-1, 2)) for name in ("outline", "patch_centres", "patch_size")
+        }
         anchors = content["anchors"]
         return cls(
-            **{name: np.array(content[name], dtype=float) for name in arrays},  # type: ignore[arg-type]
+            poses=np.array(content["poses"], dtype=float),
+            **points,  # type: ignore[arg-type]
             verdict=Verdict.from_dict(content["verdict"]),
             settings=TrackSettings(**content["settings"]),
             patch_use=np.array(content["patch_use"]) / 100,
@@ -152,7 +169,7 @@ class Trajectory:
                 ErrorSource(np.array(source["deviation"]), source["length"])
                 for source in content["error_sources"]
             ),
-            anchors=anchors and Anchors(**anchors | {"frames": np.array(anchors["frames"])}),
+            readings=anchors and TrackerReadings(**anchors | {"frames": np.array(anchors["frames"])}),
         )
 
     @cached_property

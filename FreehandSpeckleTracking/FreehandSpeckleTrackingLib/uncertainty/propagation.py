@@ -13,7 +13,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import cross_matrix, transform_points
 
 WHOLE_SWEEP = 1e6  # mm; the correlation length of an error that all steps share
-_MOST_ANCHORS = 40
+_MOST_GROUPS = 40
 _UNKNOWN_OFFSET = np.array([1e2, 1e2, 1e2, 1.0, 1.0, 1.0])  # mm and radians; where the tracker's axes lie
 
 
@@ -29,7 +29,7 @@ class ErrorSource:
 
 
 @dataclass(frozen=True, eq=False)
-class Anchors:
+class TrackerReadings:
     """The frames that a tracker also saw, and its errors. `position_error` is None for orientations alone."""
 
     frames: Array
@@ -49,7 +49,7 @@ class PoseErrors:
     poses: Array
     pivot: Array
     sources: tuple[ErrorSource, ...]
-    anchors: Anchors | None = None
+    readings: TrackerReadings | None = None
 
     @cached_property
     def centres(self) -> Array:
@@ -64,28 +64,28 @@ class PoseErrors:
             with_past = effect @ (self._remember(effect, source.length) - effect / 2).transpose(0, 2, 1)
             growth[1:] += with_past + with_past.transpose(0, 2, 1)
         covariance = growth.cumsum(axis=0)
-        if self.anchors is not None:
+        if self.readings is not None:
             covariance -= self._explained @ self._explained.transpose(0, 2, 1)
         return covariance
 
     def covariance_of(self, weights: Array) -> Array:
         """(m, m), of the m quantities sum_i weights[i].T @ twist[i]; `weights` is (n, 6, m)."""
         covariance = np.tensordot(weights, self._with_twists(weights), axes=([0, 1], [0, 1]))
-        if self.anchors is not None:
+        if self.readings is not None:
             explained = np.tensordot(weights, self._explained, axes=([0, 1], [0, 1]))
             covariance -= explained @ explained.T
         return covariance
 
     def explain(self, misfits: Array) -> tuple[Array, float]:
-        """The (n, 6) twists that best explain the (position, angle) misfits at the anchors, and their χ²."""
-        means = np.stack([misfits[group].mean(axis=0) for group in self._anchor_groups])
-        whitened = np.linalg.solve(self._anchor_root, means[:, self._anchor_parts].ravel())
+        """The (n, 6) twists that best explain the (position, angle) misfits at the readings, and their χ²."""
+        means = np.stack([misfits[group].mean(axis=0) for group in self._reading_groups])
+        whitened = np.linalg.solve(self._reading_root, means[:, self._reading_parts].ravel())
         return self._explained @ whitened, float(whitened @ whitened)
 
     @property
-    def anchor_count(self) -> int:
+    def degrees_of_freedom(self) -> int:
         """The degrees of freedom of that χ²."""
-        return len(self._anchor_root)
+        return len(self._reading_root)
 
     @cached_property
     def _step_to_twist(self) -> Array:
@@ -107,7 +107,7 @@ class PoseErrors:
         return summed.reshape(values.shape)
 
     def _with_twists(self, weights: Array) -> Array:
-        """(n, 6, m): each twist's covariance with the quantities of `covariance_of`, before anchoring."""
+        """(n, 6, m): each twist's covariance with the quantities of `covariance_of`, before fusion."""
         on_later_poses = weights[:0:-1].cumsum(axis=0)[::-1]
         on_steps = self._step_to_twist.transpose(0, 2, 1) @ on_later_poses
         with_steps = np.zeros_like(on_steps)
@@ -120,22 +120,22 @@ class PoseErrors:
         return np.concatenate([np.zeros_like(weights[:1]), (self._step_to_twist @ with_steps).cumsum(axis=0)])
 
     @cached_property
-    def _anchor_groups(self) -> list[Array]:
-        """Neighbouring anchors are averaged, which keeps their number fixed however long the sweep."""
-        assert self.anchors is not None
-        count = len(self.anchors.frames)
-        return np.array_split(np.arange(count), min(count, _MOST_ANCHORS))
+    def _reading_groups(self) -> list[Array]:
+        """Neighbouring readings are averaged, which keeps their number fixed however long the sweep."""
+        assert self.readings is not None
+        count = len(self.readings.frames)
+        return np.array_split(np.arange(count), min(count, _MOST_GROUPS))
 
     @property
-    def _anchor_parts(self) -> slice:
-        assert self.anchors is not None
-        return slice(3 if self.anchors.position_error is None else 0, 6)
+    def _reading_parts(self) -> slice:
+        assert self.readings is not None
+        return slice(3 if self.readings.position_error is None else 0, 6)
 
     @cached_property
-    def _anchor_covariances(self) -> tuple[Array, Array]:
-        """Of the twists with the anchor groups' misfits, and of those misfits."""
-        assert self.anchors is not None
-        frames, groups, parts = self.anchors.frames, self._anchor_groups, self._anchor_parts
+    def _reading_covariances(self) -> tuple[Array, Array]:
+        """Of the twists with the reading groups' misfits, and of those misfits."""
+        assert self.readings is not None
+        frames, groups, parts = self.readings.frames, self._reading_groups, self._reading_parts
         seen = np.tile(np.eye(6), (len(frames), 1, 1))
         seen[:, :3] = point_jacobian(self.centres[frames])
         weights: Array = np.zeros((len(self.poses), 6, len(groups), 6))
@@ -144,16 +144,16 @@ class PoseErrors:
         weights = weights[..., parts].reshape(len(self.poses), 6, -1)
         with_twists = self._with_twists(weights)
         offset = _UNKNOWN_OFFSET[:, None] * weights.sum(axis=0)
-        noise = np.repeat([self.anchors.position_error or 0.0, self.anchors.angle_error], 3)[parts]
+        noise = np.repeat([self.readings.position_error or 0.0, self.readings.angle_error], 3)[parts]
         scatter = np.diag(np.concatenate([noise**2 / len(group) for group in groups]))
         own = np.tensordot(weights, with_twists, axes=([0, 1], [0, 1]))
         return with_twists, own + offset.T @ offset + scatter
 
     @cached_property
-    def _anchor_root(self) -> Array:
-        return np.linalg.cholesky(self._anchor_covariances[1])
+    def _reading_root(self) -> Array:
+        return np.linalg.cholesky(self._reading_covariances[1])
 
     @cached_property
     def _explained(self) -> Array:
         """(n, 6, a): the twists' covariance with the whitened misfits, whose square the tracker removes."""
-        return self._anchor_covariances[0] @ np.linalg.inv(self._anchor_root).T
+        return self._reading_covariances[0] @ np.linalg.inv(self._reading_root).T

@@ -10,7 +10,7 @@ from FreehandSpeckleTrackingLib.geometry.pose_chain import steps_between
 from FreehandSpeckleTrackingLib.settings import TrackSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep, checked_poses
 from FreehandSpeckleTrackingLib.trackers.synchronisation import synchronise
-from FreehandSpeckleTrackingLib.uncertainty.propagation import Anchors, PoseErrors, point_jacobian
+from FreehandSpeckleTrackingLib.uncertainty.propagation import PoseErrors, TrackerReadings, point_jacobian
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import nearest_orthonormal, rigid_matrix, rotation_vector, transform_points
@@ -35,26 +35,20 @@ class Tracker:
     @classmethod
     def for_sweep(cls, readings: ArrayLike, sweep: Sweep, settings: TrackSettings) -> "Tracker":
         """From (n, 4, 4) poses, whose lag is taken out, or from (n, 3, 3) orientations."""
-        tracker = cls.checked(readings, len(sweep), settings)
-        if tracker.position_error is None:
-            return tracker
-        found = synchronise(sweep, tracker.poses)
-        return replace(tracker, poses=found.poses, verdict=found.verdict)
-
-    @classmethod
-    def checked(cls, readings: ArrayLike, count: int, settings: TrackSettings) -> "Tracker":
-        """From (n, 4, 4) poses or (n, 3, 3) orientations."""
         matrices = as_numbers(readings, (None, None, None), "The tracker's readings", finite=False)
         position_error: float | None = settings.tracker_position_error
         if matrices.shape[1:] == (3, 3):
             matrices, position_error = np.pad(matrices, ((0, 0), (0, 1), (0, 1))), None
             matrices[:, 3, 3] = 1
-        poses = checked_poses(matrices, count)
+        poses = checked_poses(matrices, len(sweep))
         if np.isfinite(poses[:, 0, 0]).sum() < _FEWEST_READINGS:
             raise InputError(f"The tracker needs valid readings for at least {_FEWEST_READINGS} frames.")
-        return cls(poses, position_error, np.radians(settings.tracker_angle_error))
+        if position_error is None:
+            return cls(poses, None, np.radians(settings.tracker_angle_error))
+        found = synchronise(sweep, poses)
+        return cls(found.poses, position_error, np.radians(settings.tracker_angle_error), found.verdict)
 
-    def leanings(self, frames: Array, pivot: Array) -> Array:
+    def direction_prior(self, frames: Array, pivot: Array) -> Array:
         """For each step between these frames, the cost of its going against the sweep's net motion."""
         known = np.flatnonzero(np.isfinite(self.poses[frames, 0, 0]))
         if self.position_error is None or len(known) < _FEWEST_READINGS:
@@ -66,7 +60,7 @@ class Tracker:
         noise = self.position_error / np.sqrt(4 * np.sqrt(np.pi) * _SMOOTHING**3 * len(known) / len(frames))
         return np.sign(speed.sum()) * np.clip(speed * np.abs(speed) / noise**2 / _SMOOTHING, -3, 3)
 
-    def anchor(self, errors: PoseErrors, placed: Array) -> tuple[PoseErrors, float]:
+    def fuse(self, errors: PoseErrors, placed: Array) -> tuple[PoseErrors, float]:
         """The fused poses with their errors, and the squared Mahalanobis distance between the two sources."""
         frames = np.flatnonzero(np.isfinite(self.poses[placed, 0, 0]))
         if len(frames) < _FEWEST_READINGS:
@@ -76,7 +70,7 @@ class Tracker:
         shake = self.position_error and float(
             np.hypot(self.position_error, 0.8 * self.angle_error * np.linalg.norm(pivot))
         )
-        errors = replace(errors, anchors=Anchors(frames, shake, self.angle_error))
+        errors = replace(errors, readings=TrackerReadings(frames, shake, self.angle_error))
         turns = errors.poses[frames, :3, :3] @ readings[:, :3, :3].swapaxes(1, 2)
         readings[:, :3] = nearest_orthonormal(turns.mean(axis=0)) @ readings[:, :3]
         apart = transform_points(readings, pivot[None])[:, 0] - errors.centres[frames]

@@ -5,16 +5,10 @@ import numpy as np
 import pytest
 
 from FreehandSpeckleTrackingLib import Calibration, calibrate, samples, track
-from FreehandSpeckleTrackingLib.geometry.pose_chain import pivot_of
 from FreehandSpeckleTrackingLib.simulation import freehand_path, stage_path
 from ImagePoseLib import InputError
-from ImagePoseLib.rigid import rigid_matrix, transform_points
-from Testing.FreehandSpeckleTracking.scans import PROBE, assert_close_and_honest, scan, selected
-
-
-def true_length(sweep):
-    first, last = transform_points(sweep.poses[[0, -1]], pivot_of(sweep.region.outline)[None])[:, 0]
-    return np.linalg.norm(last - first)
+from ImagePoseLib.rigid import rigid_matrix
+from Testing.FreehandSpeckleTracking.scans import PROBE, assert_close_and_honest, scan, selected, true_length
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +17,7 @@ def another_sweep():
 
 
 def test_a_phantom_gives_the_beams_width_at_each_depth(a_calibration):
-    model = a_calibration.joint
+    model = a_calibration.scales.speckle
     ratio = model.widths / PROBE.elevational_width_at(model.grid.centres_mm[:, 1])
     assert ratio.std() < 0.04 * ratio.mean()
     assert 0.75 < ratio.mean() < 1  # log compression narrows the curve
@@ -39,26 +33,31 @@ def test_the_drawn_curves_follow_the_measured_ones(a_calibration):
 def test_a_tracked_sweep_calibrates_another(a_sweep, another_sweep):
     poses = rigid_matrix((50, 9, -4), (1, 2, 0.5)) @ another_sweep.poses
     poses[[0, 40, 41, 42]] = np.nan
-    assert_close_and_honest(track(a_sweep, calibrate(another_sweep, poses=poses)), a_sweep)
+    assert_close_and_honest(track(a_sweep, calibrate(another_sweep, poses=poses), direction=1), a_sweep)
 
 
 def test_a_tracked_sweep_may_run_either_way(a_sweep, another_sweep):
-    assert_close_and_honest(track(a_sweep, calibrate(selected(another_sweep, np.s_[::-1]))), a_sweep)
+    assert_close_and_honest(
+        track(a_sweep, calibrate(selected(another_sweep, np.s_[::-1])), direction=1), a_sweep
+    )
 
 
 def test_a_measured_sweep_calibrates_itself_and_another(a_sweep, another_sweep):
     calibration = calibrate(another_sweep, length=true_length(another_sweep))
-    assert track(another_sweep, calibration).length.value == pytest.approx(
+    assert track(another_sweep, calibration, direction=1).length.value == pytest.approx(
         true_length(another_sweep), rel=0.01
     )
-    assert_close_and_honest(track(a_sweep, calibration), a_sweep, drift=0.08)
+    assert_close_and_honest(track(a_sweep, calibration, direction=1), a_sweep, drift=0.08)
 
 
 def test_a_poor_calibration_widens_the_error_bars(a_sweep, another_sweep, a_calibration):
     short = another_sweep.part(0, 30)
     poor = calibrate(short, length=true_length(short))
     assert poor.scale_error > 0.08
-    assert track(a_sweep, poor).length.deviation > 2 * track(a_sweep, a_calibration).length.deviation
+    assert (
+        track(a_sweep, poor, direction=1).length.deviation
+        > 2 * track(a_sweep, a_calibration, direction=1).length.deviation
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,19 +100,22 @@ def test_a_broken_sweep_cannot_calibrate_by_its_length(a_sweep):
 def test_a_calibration_serves_only_its_own_settings(a_sweep, a_calibration, change, cause):
     calibration = replace(a_calibration, probe="L14-5", frequency=7.0)
     with pytest.raises(InputError, match=f"{cause}.*Calibrate with"):
-        track(replace(a_sweep, **change), calibration)
+        track(replace(a_sweep, **change), calibration, direction=1)
 
 
 def test_no_calibration_says_how_to_get_one(a_sweep):
     with pytest.raises(InputError, match="ruler"):
-        track(a_sweep, None)
+        track(a_sweep, None, direction=1)
 
 
 @pytest.mark.parametrize("method", ["joint", "hyp-k3"])
 def test_a_saved_calibration_tracks_alike(a_sweep, a_calibration, tmp_path, method):
     a_calibration.save(tmp_path / "sonde é.json")
     loaded = Calibration.load(tmp_path / "sonde é.json")
-    poses = [track(a_sweep, calibration, method=method).poses for calibration in (loaded, a_calibration)]
+    poses = [
+        track(a_sweep, calibration, method=method, direction=1).poses
+        for calibration in (loaded, a_calibration)
+    ]
     np.testing.assert_allclose(*poses, atol=1e-4)
 
 
@@ -129,7 +131,7 @@ def test_a_calibration_of_format_version_1_still_tracks():
         Calibration.load(Path(__file__).with_name("calibration-version-1.json")),
         samples.sample_sweep(),
     )
-    assert_close_and_honest(track(sweep, calibration), sweep)
-    assert track(sweep, calibration, method="hyp-k2").length.value == pytest.approx(
+    assert_close_and_honest(track(sweep, calibration, direction=1), sweep)
+    assert track(sweep, calibration, method="hyp-k2", direction=1).length.value == pytest.approx(
         true_length(sweep), rel=0.15
     )

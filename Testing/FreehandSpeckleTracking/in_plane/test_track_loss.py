@@ -19,10 +19,10 @@ LOSSES = {
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_brief_loss_is_bridged_and_widens_the_error_bars(a_sweep, a_calibration, loss):
     sweep = LOSSES[loss](a_sweep)
-    path = track(sweep, a_calibration)
+    path = track(sweep, a_calibration, direction=1)
     assert path.placed.all()
     assert score(path, sweep.poses).drift < 0.07
-    assert path.frame_error[-1] > 1.15 * track(a_sweep, a_calibration).frame_error[-1]
+    assert path.frame_error[-1] > 1.15 * track(a_sweep, a_calibration, direction=1).frame_error[-1]
     assert path.verdict.reliable
     assert "lost briefly over frames 49-" in " ".join(path.verdict.notes)
 
@@ -30,7 +30,7 @@ def test_a_brief_loss_is_bridged_and_widens_the_error_bars(a_sweep, a_calibratio
 @pytest.mark.parametrize("timed", [False, True])
 def test_after_a_jump_the_longest_part_is_kept_and_the_rest_named(a_sweep, a_calibration, timed):
     sweep = selected(a_sweep, np.r_[0:20, 55:110], timed=timed)
-    path = track(sweep, a_calibration)
+    path = track(sweep, a_calibration, direction=1)
     np.testing.assert_array_equal(path.placed, np.arange(75) >= 20)
     np.testing.assert_array_equal(path.poses[20], np.eye(4))
     assert np.isnan(path.point_covariance(3, [[1, 1]])).all()
@@ -38,7 +38,7 @@ def test_after_a_jump_the_longest_part_is_kept_and_the_rest_named(a_sweep, a_cal
 
 
 def test_frames_before_the_probe_touches_are_left_out_without_alarm(a_sweep, a_calibration):
-    path = track(with_frames(a_sweep, np.s_[:12], 0).part(2), a_calibration)
+    path = track(with_frames(a_sweep, np.s_[:12], 0).part(2), a_calibration, direction=1)
     np.testing.assert_array_equal(path.placed, np.arange(108) >= 10)
     assert path.verdict.reliable
     assert "Frames 2-11 are left out" in path.verdict.notes[0]

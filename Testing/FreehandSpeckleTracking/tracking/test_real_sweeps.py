@@ -17,13 +17,9 @@ def a_leg_calibration(leg):
     return calibrate(leg("long"))
 
 
-def test_the_leg_scanners_blending_is_recognised(a_leg_calibration):
-    assert a_leg_calibration.joint.first_lag == 3
-
-
 def test_a_short_leg_sweep_beats_a_steady_speed_and_its_bars_hold(leg, a_leg_calibration):
     sweep = leg("short")
-    result = score(track(sweep, a_leg_calibration), sweep.poses)
+    result = score(track(sweep, a_leg_calibration, direction=1), sweep.poses)
     assert result.gpe < 0.7 * 7.6  # mm, of a straight path at a steady speed
     assert result.mahalanobis < RADIUS_95
     assert result.predicted_end < 2 * result.end
@@ -32,7 +28,7 @@ def test_a_short_leg_sweep_beats_a_steady_speed_and_its_bars_hold(leg, a_leg_cal
 
 @pytest.mark.parametrize(("name", "kept", "named"), [("a", (0, 40), "41-76"), ("b", (31, 57), "0-30")])
 def test_a_skip_in_the_recording_ends_the_reconstruction(leg, a_leg_calibration, name, kept, named):
-    path = track(leg(f"dropout-{name}"), a_leg_calibration)
+    path = track(leg(f"dropout-{name}"), a_leg_calibration, direction=1)
     assert tuple(np.flatnonzero(path.placed)[[0, -1]]) == kept
     assert f"Frames {named} are left out" in path.verdict.reasons[0]
 

@@ -11,7 +11,7 @@ from FreehandSpeckleTrackingLib.geometry.pose_chain import IN_PLANE, chain_steps
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import PairSystem, pair_sums
 from FreehandSpeckleTrackingLib.in_plane.correlation import correlate, normalised_patches
-from FreehandSpeckleTrackingLib.in_plane.motion import follow
+from FreehandSpeckleTrackingLib.in_plane.motion import first_independent_lag, follow
 from FreehandSpeckleTrackingLib.out_of_plane.joint.directions import weigh_signs
 from FreehandSpeckleTrackingLib.out_of_plane.joint.tilt_drift import without_drift
 from FreehandSpeckleTrackingLib.preprocessing import persistence
@@ -22,6 +22,11 @@ from ImagePoseLib.progress import stage
 from Testing.FreehandSpeckleTracking.scans import scan, with_frames
 
 GRID = PatchGrid.covering(Region((96, 96), (0.1, 0.1), (0, 0, 96, 96)), (24, 24), 9)
+
+
+def followed(sweep, calibration):
+    grid = calibration.scales.speckle.grid
+    return follow(sweep, np.arange(len(sweep)), grid.region, grid, 0.0, stage(None))
 
 
 @given(st.floats(-3, 3), st.floats(-3, 3))
@@ -40,7 +45,8 @@ def test_the_band_holds_speckle_and_no_shading():
     shading, speckle = (
         split_bands(image[None])[0][0, 10:40, 10:50] for image in (rows + 2 * cols, np.sin(cols))
     )
-    np.testing.assert_allclose(shading, 0, atol=1e-2)
+    # The filter works in float32, and its sums here reach 16 · 256 · 150, where that steps by 0.06 / 256.
+    np.testing.assert_allclose(shading, 0, atol=1e-3)
     assert np.corrcoef(speckle.ravel(), np.sin(cols)[10:40, 10:50].ravel())[0, 1] > 0.99
 
 
@@ -57,20 +63,22 @@ def test_the_banded_system_recovers_steps_from_their_sums(count, seed):
 def test_in_plane_motion_is_found_to_a_tenth_of_a_pixel(a_calibration, step):
     steps = np.tile(step, (20, 1))
     sweep = scan(chain_steps(steps, pivot_of(a_calibration.region.outline)))
-    error = follow(sweep, a_calibration.joint.grid, 1, stage(None)).in_plane - steps[:, IN_PLANE]
+    error = followed(sweep, a_calibration).fine.in_plane - steps[:, IN_PLANE]
     assert (np.abs(error).mean(axis=0) < (0.0125, 0.0125, 0.001)).all()
 
 
 @pytest.mark.parametrize("weight", [0.0, 0.3, 0.6])
 def test_a_running_average_is_measured_from_the_pictures(weight):
     sweep = scan(stage_path(80, 0.2), frame_averaging=weight)
-    assert persistence.persistence(sweep, np.arange(80)) == pytest.approx(weight, abs=0.05)
+    assert persistence.persistence(persistence.detail_in_time(sweep, np.arange(80))) == pytest.approx(
+        weight, abs=0.05
+    )
 
 
 def test_frames_that_a_scanner_blends_are_not_compared(a_calibration):
     sweep = scan(chain_steps(np.tile((0.3, 0, 0.1, 0, 0, 0), (45, 1)), np.zeros(3)))
     blended = with_frames(sweep, np.s_[:], ndimage.uniform_filter1d(sweep.frames, 3, axis=0))
-    lags = [follow(frames, a_calibration.joint.grid, 1, stage(None)).first_lag for frames in (sweep, blended)]
+    lags = [first_independent_lag(each, followed(each, a_calibration), 0.0) for each in (sweep, blended)]
     assert lags == [1, 3]
 
 

@@ -7,9 +7,9 @@ from FreehandSpeckleTrackingLib.geometry.pose_chain import chain_steps, steps_be
 from FreehandSpeckleTrackingLib.uncertainty.measurements import measure_distance, measure_volume
 from FreehandSpeckleTrackingLib.uncertainty.propagation import (
     WHOLE_SWEEP,
-    Anchors,
     ErrorSource,
     PoseErrors,
+    TrackerReadings,
     point_jacobian,
 )
 from ImagePoseLib import InputError, Volume
@@ -55,10 +55,10 @@ def test_the_covariance_is_that_of_sampled_chains(length):
     )
 
 
-@pytest.mark.parametrize("anchors", [None, Anchors(np.arange(0, 151, 2), 1.0, 0.01)])
-def test_both_routes_to_a_covariance_agree(anchors):
+@pytest.mark.parametrize("readings", [None, TrackerReadings(np.arange(0, 151, 2), 1.0, 0.01)])
+def test_both_routes_to_a_covariance_agree(readings):
     free = straight(lambda steps: ErrorSource(np.full_like(steps, 0.003), 4.0))
-    errors = PoseErrors(free.poses, PIVOT, free.sources, anchors)
+    errors = PoseErrors(free.poses, PIVOT, free.sources, readings)
     weights = np.zeros((151, 6, 6))
     weights[90] = np.eye(6)
     np.testing.assert_allclose(errors.covariance_of(weights), errors.twist_covariance[90], atol=1e-8)

@@ -7,22 +7,23 @@ import numpy as np
 from scipy import ndimage
 
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import pair_sums
+from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.joint.gauss_newton import FLOOR, STRETCH, TOP, WINDOW, JointFit
 from FreehandSpeckleTrackingLib.out_of_plane.joint.model import falloff, inverse_falloff
 from ImagePoseLib.arrays import Array
 
-_BRIEF_STEP_COST = 0.5
-_OVERCOUNTING = 2.5  # neighbouring pairs share their errors, so margins overstate the evidence
 _SIGNS = np.array([1, -1, -1])  # of the states: forwards, briefly backwards, backwards for good
 
 
-def weigh_signs(signs: Array, margins: Array, leanings: Array, turn_cost: float) -> tuple[Array, Array]:
+def weigh_signs(
+    signs: Array, margins: Array, direction_prior: Array, turn_cost: float
+) -> tuple[Array, Array]:
     """The likeliest signs, and the probability that each is wrong.
 
-    `margins[k]` is what the pictures charge for mirroring `signs` after step k, `leanings` is other evidence
-    against each step being backwards, and `turn_cost` is the price of turning round for good.
+    `margins[k]` is what the pictures charge for mirroring `signs` after step k. `direction_prior` is other
+    evidence against each step being backwards, and `turn_cost` is the price of turning round for good.
     """
-    own = (_SIGNS < 0) * leanings[:, None] + np.array([0, _BRIEF_STEP_COST, 0])
+    own = (_SIGNS < 0) * direction_prior[:, None] + np.array([0, thresholds.BRIEF_STEP_COST, 0])
     own[:, 2] += np.linspace(
         1e-4, 2e-4, len(own)
     )  # of two long runs, the longer or else the later goes forwards
@@ -38,7 +39,7 @@ def weigh_signs(signs: Array, margins: Array, leanings: Array, turn_cost: float)
     own[middle, best[middle] != _SIGNS] = np.inf
     totals = _least_totals(own, links)
     gap = np.abs(totals[:, 0] - totals[:, 1:].min(axis=1))
-    return best, 1 / (1 + np.exp(np.minimum(gap / (2 * _OVERCOUNTING), 50)))
+    return best, 1 / (1 + np.exp(np.minimum(gap / (2 * thresholds.OVERCOUNTING), 50)))
 
 
 def _least_totals(own: Array, links: Array) -> Array:
@@ -52,9 +53,6 @@ def _least_totals(own: Array, links: Array) -> Array:
 
 _ZONES = 3  # a side
 _KEPT = 16  # partial solutions
-_LEVEL_ERROR = 0.07
-_LENIENCE = 0.5
-_TURN_COST = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,23 +66,21 @@ class Directions:
     fit: JointFit
 
     def unsigned_steps(self) -> Array:
-        """Each step but for its sign, from the shortest lag."""
-        (levels, weights), lag = (part[:, 0] for part in self._levels), self.fit.seen.lags[0]
-        squared = inverse_falloff(np.clip(levels, 0.05, 1.1), self.fit.regime.tail) - self._swing[:, 0]
-        squared *= self._widths**2 / lag**2
+        """Each step without its sign, from neighbouring keys."""
+        levels, weights = (part[:, 0] for part in self._levels)
+        squared = inverse_falloff(np.clip(levels, 0.05, 1.1)) - self._swing[:, 0]
+        squared *= self._widths**2
         steps = self._bearings(squared, weights)
         shown = (weights * (steps @ self._basis.T) ** 2).sum(axis=1)
         steps *= np.sqrt(np.maximum((weights * squared).sum(axis=1) / (shown + 1e-12), 1e-4))[:, None]
         known = np.flatnonzero(weights.any(axis=1))
         if not len(known):
             return 0 * steps
-        nearest = np.minimum(np.searchsorted(known, np.arange(len(steps)) - lag // 2), len(known) - 1)
+        nearest = np.minimum(np.searchsorted(known, np.arange(len(steps))), len(known) - 1)
         return steps[known[nearest]]
 
     def _bearings(self, squared: Array, weights: Array) -> Array:
         """The mix of advance, tilt and yaw around each step. Squared distance is quadratic in place."""
-        if not self.fit.regime.speckle:
-            return np.tile([1.0, 0, 0], (len(squared), 1))
         scale = np.sqrt((self._basis**2).mean(axis=0)) + 1e-9
         terms = (self._basis[:, :, None] * self._basis[:, None] / np.outer(scale, scale)).reshape(-1, 9)
         weighted = terms.T * weights[:, None]
@@ -94,19 +90,19 @@ class Directions:
         bearings = np.linalg.eigh(ndimage.uniform_filter1d(forms, 7, axis=0))[1][..., -1] / scale
         return bearings * np.where(bearings[:, :1] < 0, -1, 1)
 
-    def signed(self, lengths: Array, leanings: Array) -> Array:
+    def signed(self, lengths: Array, direction_prior: Array) -> Array:
         """These unsigned steps, each the way that the pictures and a hand's habits make likeliest."""
-        return self.weigh(lengths * self._search(lengths, leanings)[:, None], leanings)[0]
+        return self.weigh(lengths * self._search(lengths, direction_prior)[:, None], direction_prior)[0]
 
-    def weigh(self, steps: Array, leanings: Array) -> tuple[Array, Array]:
+    def weigh(self, steps: Array, direction_prior: Array) -> tuple[Array, Array]:
         """These signed steps, mirrored where a hand's habits outweigh the pictures; and the doubt in each."""
         signs = np.where(steps[:, 0] < 0, -1, 1)
         margins = np.maximum(self.margins(steps), 0)
-        best, doubt = weigh_signs(signs, margins, leanings, self.fit.regime.turn_cost)
+        best, doubt = weigh_signs(signs, margins, direction_prior, thresholds.LASTING_TURN_COST)
         return steps * (best * signs)[:, None], doubt
 
-    def _search(self, steps: Array, leanings: Array) -> Array:
-        """The signs of least cost, by a beam search. `leanings` is the cost of each being -1."""
+    def _search(self, steps: Array, direction_prior: Array) -> Array:
+        """The signs of least cost, by a beam search. `direction_prior` is the cost of each being -1."""
         back = np.array(self.fit.seen.lags)
         moves, turn_costs = self._moves(steps), self._turn_costs(steps)
         positions, totals, recent = np.zeros((2, back[-1], *moves.shape[1:])), np.zeros(2), np.array([0, 1])
@@ -117,7 +113,7 @@ class Directions:
             pairs = self._cost(
                 np.maximum(step + 1 - back, 0), arrived[:, None] - positions[:, -back][parents]
             )
-            totals = totals[parents] + pairs @ (back <= step + 1) + leanings[step] * backward
+            totals = totals[parents] + pairs @ (back <= step + 1) + direction_prior[step] * backward
             totals += turn_costs[step] * (backward != recent[parents] % 2)
             recent = (2 * recent[parents] + backward) % 2 ** min(back[-1], 60)
             order = np.argsort(totals, kind="stable")
@@ -155,9 +151,9 @@ class Directions:
             part[first, np.arange(part.shape[1])] for part in (*self._levels, self._swing)
         )
         apart = moves[..., 0, :] ** 2 + moves[..., 1, :] ** 2 + swing
-        misfit = (levels - falloff(apart, self.fit.regime.tail)[0]) / _LEVEL_ERROR
-        if self.fit.regime.speckle:  # much can make it less alike than modelled, but nothing more so
-            misfit = np.maximum(misfit, _LENIENCE * misfit)
+        misfit = (levels - falloff(apart)[0]) / thresholds.LEVEL_ERROR
+        # Much can make two frames less alike than modelled, but nothing can make them more so.
+        misfit = np.maximum(misfit, thresholds.LENIENCE * misfit)
         return 4 * (weights * np.log1p(misfit * misfit / 4)).sum(axis=-1)
 
     def _turn_costs(self, steps: Array) -> Array:
@@ -166,7 +162,9 @@ class Directions:
         agreement = (moves[1:] * moves[:-1]).mean(axis=1)
         sizes = np.sqrt((moves**2).mean(axis=1)) + 1e-9
         cosine = agreement / (sizes[1:] * sizes[:-1])
-        return np.append(0, _TURN_COST * (cosine + np.clip(2 * agreement / np.median(sizes) ** 2, -3, 3)))
+        return np.append(
+            0, thresholds.TURN_COST * (cosine + np.clip(2 * agreement / np.median(sizes) ** 2, -3, 3))
+        )
 
     @cached_property
     def _members(self) -> Array:
@@ -186,7 +184,7 @@ class Directions:
 
     @property
     def _turning(self) -> list[float]:
-        return (np.sqrt(self.fit.gains) * self.fit.regime.turning).tolist()
+        return (np.sqrt(self.fit.gains) * thresholds.TURNING).tolist()
 
     @cached_property
     def _swing(self) -> Array:

@@ -8,24 +8,21 @@ where noise lowers `top` and persistent anatomy raises `floor`. These three numb
 by window (a Schur complement), which leaves a banded system in the steps and two gains for the turning.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import PairSystem, pair_sums
+from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.estimate import is_consistent
-from FreehandSpeckleTrackingLib.out_of_plane.joint.model import Regime, falloff
+from FreehandSpeckleTrackingLib.out_of_plane.joint.model import falloff
 from FreehandSpeckleTrackingLib.out_of_plane.joint.observations import Observations
 from ImagePoseLib.arrays import Array
 
 WINDOW = 16  # key frames
 TOP, FLOOR, STRETCH = range(3)
 _CURVE_LIMITS = np.array([(0.0, -0.15, -1.5), (1.1, 1.0, 1.5)])
-_REUSE = 4.0  # pairs share frames and speckle, so about this many count as one
-_SPEED_JERK = 0.2  # change of speed a frame, over the mean speed
-_TURN_JERK = np.radians(0.025)  # change of the rate of tilt or yaw a frame
-_GAIN_FREEDOM = 0.4
 
 
 class Separations(NamedTuple):
@@ -37,17 +34,18 @@ class Separations(NamedTuple):
     slopes: Array  # [patch, (tz, tilt, yaw), pair]: of x² / 2
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class JointFit:
-    """The state of the fit.
+    """The state of the fit. Each iteration gives a new one.
 
-    steps: `[key, (tz, tilt, yaw)]`. gains: of the regime's two kinds of turning, squared.
+    steps: `[key, (tz, tilt, yaw)]`. gains: of the two kinds of turning, squared.
     curves, expected: `[window, patch, (top, floor, stretch)]` and their prior means.
+    prior_deviation: how far those three may stray from what is expected.
     influence: `[window, patch]`, the information on its stretch. used: `[key, patch]`, the share accepted.
     """
 
     seen: Observations
-    regime: Regime
+    prior_deviation: tuple[float, float, float]
     widths: Array
     steps: Array
     curves: Array
@@ -56,29 +54,49 @@ class JointFit:
     used: Array
     gains: Array = field(default_factory=lambda: np.ones(2))
 
-    def improve(self, mobility: Array, *, select: bool) -> None:
-        """One iteration. `mobility` is about how far each part of a step may change in it."""
-        seen = self.seen
+    def with_steps(self, steps: Array) -> "JointFit":
+        return replace(self, steps=steps)
+
+    def expecting(self, part: int | slice, values: Array) -> "JointFit":
+        """With new prior means for a part of the curves."""
+        expected = self.expected.copy()
+        expected[..., part] = values
+        return replace(self, expected=expected)
+
+    def widened(self, stretch: Array) -> "JointFit":
+        """The same curves, with this log stretch of each patch moved into its width."""
+        curves = self.curves - stretch[:, None] * np.eye(3)[STRETCH]
+        return replace(self, widths=self.widths * np.exp(stretch), curves=curves)
+
+    def improved(self, damping: Array, *, select: bool) -> "JointFit":
+        """After one iteration, in which each part of a step may change by about its `damping`."""
+        seen, gain_weight = self.seen, thresholds.TURNING_DEVIATION**-2
         system = PairSystem(len(self.steps), seen.lags, WINDOW, extras=2)
         sums = pair_sums(self.steps, seen.lags)
-        responses = [self._add_window(system, window, sums, select) for window in range(len(self.curves))]
+        windows = [self._add_window(system, window, sums, select) for window in range(len(self.curves))]
         speed = np.abs(self.steps[:, 0]).sum() / seen.durations.sum()
-        system.add_smoothness(
-            self.steps, seen.durations, np.array([_SPEED_JERK * speed + 1e-6, _TURN_JERK, _TURN_JERK])
-        )
-        system.add_steps(mobility**-2.0, np.zeros_like(self.steps))
-        system.add_extras(np.eye(2) / _GAIN_FREEDOM**2, (1 - self.gains) / _GAIN_FREEDOM**2)
+        jerk = np.array([thresholds.SPEED_JERK * speed + 1e-6, thresholds.TURN_JERK, thresholds.TURN_JERK])
+        system.add_smoothness(self.steps, seen.durations, jerk)
+        system.add_steps(damping**-2.0, np.zeros_like(self.steps))
+        system.add_extras(np.eye(2) * gain_weight, (1 - self.gains) * gain_weight)
         change, gain_change = system.solve()
-        self.steps, self.gains = self.steps + change, np.clip(self.gains + gain_change, 0, 4)
-        change = np.pad(change, ((0, system.span), (0, 0)))
-        for window, (own, to_steps, to_gains) in enumerate(responses):
-            follows = to_steps @ change[window * WINDOW :][: system.span].ravel() + to_gains @ gain_change
-            self.curves[window] += np.clip(own - follows, -0.3, 0.3)
-        np.clip(self.curves, *_CURVE_LIMITS, out=self.curves)
-        np.minimum(self.curves[..., FLOOR], self.curves[..., TOP], out=self.curves[..., FLOOR])
+        padded, curves = np.pad(change, ((0, system.span), (0, 0))), self.curves.copy()
+        for window, (own, to_steps, to_gains, _, _) in enumerate(windows):
+            follows = to_steps @ padded[window * WINDOW :][: system.span].ravel() + to_gains @ gain_change
+            curves[window] += np.clip(own - follows, -thresholds.CURVE_DAMPING, thresholds.CURVE_DAMPING)
+        np.clip(curves, *_CURVE_LIMITS, out=curves)
+        np.minimum(curves[..., FLOOR], curves[..., TOP], out=curves[..., FLOOR])
+        return replace(
+            self,
+            steps=self.steps + change,
+            gains=np.clip(self.gains + gain_change, 0, 4),
+            curves=curves,
+            influence=np.array([window[3] for window in windows]),
+            used=np.concatenate([window[4] for window in windows]),
+        )
 
     def separations(self, window: int, sums: Array) -> Separations:
-        grid, (lean_rate, swing_rate) = self.seen.grid, self.regime.turning
+        grid, (lean_rate, swing_rate) = self.seen.grid, thresholds.TURNING
         per_mm = np.exp(-self.curves[window, :, STRETCH]) / self.widths
         # A wider beam spans more of the carrier's phase when it leans.
         per_radian = lean_rate * self.widths / self.widths.mean()
@@ -99,23 +117,26 @@ class JointFit:
         return np.isfinite(of_window(self.seen.correlation, window)) * echo * echo
 
     def _add_window(self, system: PairSystem, window: int, sums: Array, select: bool) -> tuple[Array, ...]:
-        """Add a window's equations. Returns its curves' change, and how that follows the steps and gains."""
+        """Add a window's equations to the system.
+
+        Returns its curves' change, how that follows the steps and the gains, its influence and its use.
+        """
         top, floor, _ = self.curves[window].T[..., None].astype(np.float32)
         along, turning, squared, slopes = self.separations(window, sums)
-        shape, fall = falloff(squared, self.regime.tail)
+        shape, fall = falloff(squared)
         fall *= top - floor
-        misfit, weights = self._weigh(window, floor + (top - floor) * shape, floor, select)
+        misfit, weights, used = self._weigh(window, floor + (top - floor) * shape, floor, select)
         # The model's derivatives, each `[patch, parameter, pair]`
         by_step, by_gain = -fall[:, None] * slopes, -0.5 * fall[:, None] * turning
         by_curve = np.stack([shape, 1 - shape, fall * along * along], axis=1)
 
-        weighted, prior = by_curve * weights[:, None], np.array(self.regime.freedom) ** -2
+        weighted, prior = by_curve * weights[:, None], np.array(self.prior_deviation) ** -2
         covariance = np.linalg.inv(weighted @ by_curve.mT + np.diag(prior))
-        self.influence[window] = np.maximum(1 / covariance[:, STRETCH, STRETCH] - prior[STRETCH], 0)
+        influence = np.maximum(1 / covariance[:, STRETCH, STRETCH] - prior[STRETCH], 0)
         targets = np.concatenate([misfit[:, None], by_gain], axis=1)
-        pulls = weighted @ targets.mT
-        pulls[..., 0] += prior * (self.expected[window] - self.curves[window])
-        followers = (covariance @ pulls).astype(np.float32)
+        scores = weighted @ targets.mT
+        scores[..., 0] += prior * (self.expected[window] - self.curves[window])
+        followers = (covariance @ scores).astype(np.float32)
         spans = system.spans[: misfit.shape[1]].astype(np.float32)
         shared = (weighted[:, :, None] * by_step[:, None]).reshape(len(misfit), -1, len(spans)) @ spans
         shared = shared.reshape(len(misfit), 3, 3, -1).mT.reshape(len(misfit), 3, -1).astype(float)
@@ -132,10 +153,10 @@ class JointFit:
         system.add_window(window * WINDOW, matrix - eliminated, right)
         on_gains = (by_gain @ left.mT).sum(axis=0)
         system.add_extras(on_gains[:, 1:], on_gains[:, 0])
-        return followers[..., 0], to_steps, followers[..., 1:]
+        return followers[..., 0], to_steps, followers[..., 1:], influence, used
 
-    def _weigh(self, window: int, model: Array, floor: Array, select: bool) -> tuple[Array, Array]:
-        """Misfits and weights. A patch that fits badly counts less, and its outliers not at all."""
+    def _weigh(self, window: int, model: Array, floor: Array, select: bool) -> tuple[Array, ...]:
+        """Misfits, weights and shares used. Patches that fit badly count less, and outliers not at all."""
         misfit, present = (
             np.nan_to_num(of_window(self.seen.correlation, window) - model),
             self.presence(window),
@@ -146,8 +167,7 @@ class JointFit:
         if select:
             present *= is_consistent(misfit, np.zeros_like(misfit), variance)
         by_key = present.reshape(len(present), -1, len(self.seen.lags))
-        self.used[window * WINDOW :][:WINDOW] = by_key.mean(axis=2).T
-        return misfit, present / (_REUSE * variance)
+        return misfit, present / (thresholds.PAIR_REUSE * variance), by_key.mean(axis=2).T
 
 
 def of_window(values: Array, window: int) -> Array:

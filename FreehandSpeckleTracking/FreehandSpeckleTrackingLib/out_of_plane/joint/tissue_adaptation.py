@@ -19,7 +19,7 @@ def sharpness(fit: JointFit) -> Array:
     logs = np.empty(fit.curves.shape[:2])
     for window, curves in enumerate(fit.curves):
         apart = fit.separations(window, sums).squared
-        shape, fall = falloff(apart, fit.regime.tail)
+        shape, fall = falloff(apart)
         present = fit.presence(window)
         steep, far = present * apart * shape * shape, present * (1 - shape) ** 8
         contrast = steep / (steep.sum(axis=1, keepdims=True) + 1e-9) - far / (
@@ -36,6 +36,4 @@ def stretch(fit: JointFit, nominal: Array) -> Array:
 
     Speckle of width σ pixels has curvature 1 / (σ² + 1) once it is smoothed, hence the slope.
     """
-    if not fit.regime.speckle:
-        return np.zeros(fit.curves.shape[:2])
     return -0.5 / (1 - np.minimum(np.exp(nominal), 0.4)) * np.clip(sharpness(fit) - nominal, -1, 1)
