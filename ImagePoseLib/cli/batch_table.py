@@ -11,10 +11,12 @@ from typing import Any
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.paths import reading
 from ImagePoseLib.files.tables import Row, Table, only_letters, read_table
+from ImagePoseLib.files.units import MM_PER_UNIT
 
 _NAME_COLUMNS = ("name", "id")
 _LONGEST_NAME, _MOST_NAME_BYTES = 80, 255  # the second is the limit of most file systems
 _DEVICE = re.compile(r"^(con|prn|aux|nul|(com|lpt)\d)$", re.IGNORECASE)  # names that Windows reserves
+_OTHER_LENGTHS = {*MM_PER_UNIT, "µm", "μm", "in", "inch", "inches"} - {"", "mm"}
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
@@ -68,7 +70,7 @@ def _folder_names(table: Table) -> list[str]:
     for number, row in enumerate(table.rows, 1):
         given = next((row.cells[column] for column in _NAME_COLUMNS if column in row.cells), "")
         name = (
-            only_letters(given, also="_ -")[:_LONGEST_NAME]
+            only_letters(" ".join(given.split()), also="_ -")[:_LONGEST_NAME]
             .encode()[:_MOST_NAME_BYTES]
             .decode(errors="ignore")
         )
@@ -119,7 +121,7 @@ def _full_path(home: Path, path: str | Path) -> Path:
 def _converted(argument: argparse.Action, table: Table, row: Row, text: str) -> Any:
     value: Any = text.lower() if argument.choices else text
     if argument.type in (int, float):
-        if table.units.get(argument.dest) in ("cm", "m"):
+        if table.units.get(argument.dest) in _OTHER_LENGTHS:
             raise InputError(f"Column {argument.dest} must be in mm.")
         value = table.number(row, argument.dest, text)
         if argument.type is int and not value.is_integer():

@@ -59,9 +59,9 @@ class _Group:
 class Parser(argparse.ArgumentParser):
     """Raises `InputError` for a bad command line, and lists its `arguments`, which argparse keeps private."""
 
-    def __init__(self, *positional: Any, parents: Sequence["Parser"] = (), **details: Any) -> None:
+    def __init__(self, prog: str | None = None, *, parents: Sequence["Parser"] = (), **details: Any) -> None:
         self.arguments: list[Argument] = [argument for parent in parents for argument in parent.arguments]
-        super().__init__(*positional, parents=parents, **details)
+        super().__init__(prog, parents=parents, **details)
 
     def add_argument(self, *names: str, **details: Any) -> argparse.Action:
         return _Group(super(), self.arguments).add_argument(*names, **details)

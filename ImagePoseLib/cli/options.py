@@ -6,6 +6,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ImagePoseLib.files.companions import files_of
+
 
 def add_settings(
     parser: argparse.ArgumentParser,
@@ -47,8 +49,11 @@ def add_output(parser: argparse.ArgumentParser, metavar: str = "FOLDER", help: s
 
 
 def input_paths(options: argparse.Namespace) -> list[Path]:
-    """Every option of type `Path` but the output: what `output_folder` must never replace."""
-    return paths_among(value for name, value in vars(options).items() if name != "output")
+    """Every `Path` option but the output, with its data files: what `output_folder` must never replace."""
+    given = paths_among(value for name, value in vars(options).items() if name != "output")
+    return [
+        file for path in map(Path.expanduser, given) for file in ([path] if path.is_dir() else files_of(path))
+    ]
 
 
 def paths_among(values: Iterable[object]) -> list[Path]:

@@ -16,10 +16,13 @@ _TUS_REC_DEPTH = 3  # the challenge's scans lie at frames/SUBJECT/SCAN.h5 below 
 
 
 def files_of(path: Path) -> list[Path]:
-    """The path itself, and a folder's files, a slice's series or a header's data. They need not exist."""
+    """A file with its series or its header's data, or a folder's files and the DICOM in its subfolders.
+
+    They need not exist.
+    """
     with suppress(OSError, InputError):  # the reader will say what is wrong
         if path.is_dir():
-            return _visible(path, "**/*")
+            return [*_visible(path, "*"), *filter(is_dicom, _visible(path, "*/**/*"))]
         if not path.is_file():
             return [path]
         if is_dicom(path):

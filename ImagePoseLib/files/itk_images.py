@@ -58,12 +58,3 @@ def to_image(volume: Volume) -> "sitk.Image":
     image.SetDirection((matrix[:3, :3] / volume.spacing).ravel().tolist())
     image.SetOrigin(matrix[:3, 3].tolist())
     return image
-
-
-def write_image(image: "sitk.Image", path: Path) -> None:
-    import SimpleITK as sitk
-
-    from ImagePoseLib.files.nrrd import write_nrrd
-
-    entries = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    write_nrrd(sitk.GetArrayViewFromImage(image), ijk_to_ras(image), path, entries=entries)

@@ -8,7 +8,7 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.stored_image import StoredImage
-from ImagePoseLib.files.voxel_data import read_array
+from ImagePoseLib.files.voxel_data import Encoding, read_array
 from ImagePoseLib.runtime.lazy import optional_module
 
 SUFFIXES = (".mgz", ".mgh", ".mgh.gz")
@@ -31,7 +31,9 @@ def open_mgh(path: Path) -> StoredImage:
         raise InputError("The file holds no images.")
 
     def read() -> Array:
-        encoding, skip = "deflate" if is_compressed else "raw", header.get_data_offset()
-        return read_array(path, (t, k, j, i, 1), dtype, start=0, encoding=encoding, skip=skip)  # type: ignore[arg-type]
+        encoding: Encoding = "deflate" if is_compressed else "raw"
+        return read_array(
+            path, (t, k, j, i, 1), dtype, start=0, encoding=encoding, skip=header.get_data_offset()
+        )
 
     return StoredImage((t, k, j, i, 1), ijk_to_ras, read, states_spacing=bool(header["goodRASFlag"]))

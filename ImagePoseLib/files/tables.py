@@ -19,6 +19,8 @@ _MOST_TITLE_ROWS = 50
 _UNIT = re.compile(r"(?:[(\[] ?(?:in )?([^()\[\]]*)[)\]]|[ _/](mm|cm|m))$")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*(?!\1)[.,]\d*")
+# Typographic minus signs, and the full-width forms that East Asian keyboards type.
+_AS_ASCII = {0x2212: "-", 0x2013: "-", **{0xFF01 + step: chr(0x21 + step) for step in range(94)}}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -129,7 +131,7 @@ def _table(headings: list[str], records: Iterable[tuple[int, list[str]]]) -> Tab
 
 
 def _without_decoration(text: str) -> str:
-    plain = text.lower().replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    plain = text.translate(_AS_ASCII).lower()
     return re.sub(r"\s", " ", plain).removesuffix("mm").strip()
 
 

@@ -5,6 +5,7 @@ import math
 import struct
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -69,8 +70,8 @@ def storable(array: Array) -> Array:
 def write_array(file: BinaryIO, array: Array, *, gzip: bool, prefix: bytes = b"") -> None:
     """Write `prefix` and then the array, as they are or as one gzip stream."""
     step = max(1, _BLOCK // array[0].nbytes)
-    slabs = (np.ascontiguousarray(array[first : first + step]) for first in range(0, len(array), step))
-    blocks = (block for part in ([prefix], slabs) for block in part)
+    slabs = (np.ascontiguousarray(array[first : first + step]).data for first in range(0, len(array), step))
+    blocks = chain([memoryview(prefix)], slabs)
     if not gzip:
         file.writelines(blocks)
         return
@@ -83,7 +84,7 @@ def write_array(file: BinaryIO, array: Array, *, gzip: bool, prefix: bytes = b""
     file.write(last_block + struct.pack("<II", checksum, (len(prefix) + array.nbytes) % 2**32))
 
 
-def _deflated(block: Array | bytes) -> bytes:
+def _deflated(block: memoryview) -> bytes:
     """Part of a deflate stream that ends on a byte, so that parts made on several threads can be joined.
 
     Scans are too noisy to repeat themselves, so looking only for runs packs them as well, and faster.

@@ -34,6 +34,7 @@ def read_dicom(paths: list[Path], request: Request) -> Sweep:
             raise InputError("The DICOM data hold no image, or are truncated.")
         if images[0].get("Modality") in _NOT_ULTRASOUND:
             raise InputError(f"This is {images[0].Modality}, not ultrasound.")
+        frames: Iterator[Array]
         if len(images) > 1:
             count, wanted = len(images), request.numbers(len(images))
             images = images[wanted.start : wanted.stop]

@@ -10,18 +10,17 @@ import pydicom
 from pydicom import uid
 
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.paths import is_dicom as is_dicom
 
 _DEFERRED_BYTES = 4096
 _WARNING_FILTERS = threading.RLock()  # they are global, so two threads must not swap them at once
 
 
 @contextmanager
-def parsing_dicom(path: Path | None = None) -> Iterator[None]:
+def parsing_dicom(what: Path | str = "The DICOM file") -> Iterator[None]:
     """pydicom parses on first use and raises errors of every kind; here they become an `InputError`.
 
     Its warnings about values that break the standard are dropped, since they may name the patient.
-    `path` is named in the message, for a file among many.
+    `what` begins the message. A path stands for one file among many.
     """
     try:
         with _WARNING_FILTERS, warnings.catch_warnings():
@@ -31,7 +30,9 @@ def parsing_dicom(path: Path | None = None) -> Iterator[None]:
         raise
     except Exception as error:
         damaged = "is truncated or damaged. Copy or export it again."
-        message = f"The DICOM file {path.name} {damaged}" if path else f"The DICOM file {damaged}"
+        if isinstance(what, str):
+            raise InputError(f"{what} {damaged}") from error
+        message = f"The DICOM file {what.name} {damaged}"
         raise InputError(message, without_names=f"A DICOM file {damaged}") from error
 
 

@@ -153,7 +153,8 @@ def _decompress(dataset: Dataset, frames: Sequence[Encoded]) -> Array:
     meta.FileMetaInformationGroupLength, meta.TransferSyntaxUID = 0, dataset.file_meta.TransferSyntaxUID
     meta.MediaStorageSOPClassUID = uid.UltrasoundMultiFrameImageStorage
     bare = FileDataset("", {}, b"\0" * 128, meta, is_implicit_VR=False)
-    bare.update({keyword: dataset.get(keyword) for keyword in _LAYOUT})
+    for keyword in _LAYOUT:
+        setattr(bare, keyword, dataset.get(keyword))
     bare.SOPClassUID, bare.HighBit = meta.MediaStorageSOPClassUID, dataset.BitsStored - 1
     bare.NumberOfFrames, bare.SamplesPerPixel = len(frames), _samples(dataset)
     bare.PhotometricInterpretation = "MONOCHROME2"

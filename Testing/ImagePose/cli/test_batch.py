@@ -46,7 +46,7 @@ def test_a_spreadsheets_table_sets_options_row_by_row(cohort):
 
 
 def test_bad_rows_do_not_stop_the_rest_and_the_summary_names_no_file(cohort):
-    rows = ["Müller crash,", "Müller gone,", "Müller words,", "Müller 2,big", "Müller 20,", "Müller 3,"]
+    rows = ["Müller crash,", "Müller gone,", "Müller words,", "Müller 2,big", "Müller 20,", "Müller 3,１．０"]
     finished = batch(cohort, "\n".join(["number,scale", *rows]), "--workers", "2")
     assert finished.returncode == 4
     assert summary(cohort, "status", "message") == [
@@ -58,6 +58,11 @@ def test_bad_rows_do_not_stop_the_rest_and_the_summary_names_no_file(cohort):
         ("reliable", ""),
     ]
     assert sorted(os.listdir(cohort.parent / "out")) == ["row-005", "row-006", "summary.csv"]
+
+
+def test_a_column_in_another_unit_of_length_is_not_taken_for_mm(cohort):
+    assert batch(cohort, "number,scale (µm)\nMüller 2,500\n").returncode == 4
+    assert summary(cohort, "message") == [("Column scale must be in mm.",)]
 
 
 def test_resuming_reruns_only_rows_whose_options_or_files_changed(cohort):
