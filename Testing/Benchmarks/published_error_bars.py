@@ -55,7 +55,7 @@ def simulated_sweeps(number):
 
 def score(sweep, calibration, method):
     """The end point's Mahalanobis distance, error and predicted RMS; the path's length; the verdict."""
-    path = track(sweep, calibration, method=method)
+    path = track(sweep, calibration, direction=1, method=method)
     if not path.placed.any():
         return [np.nan] * 4 + [False]
     found = tracking_scores.score(path, sweep.poses)

@@ -62,7 +62,7 @@ def run(probe, methods, count, cache):
         for column, method in enumerate(methods):
             joint = method == "joint"
             poses = (
-                library.track(sweep, calibration).poses
+                library.track(sweep, calibration, direction=1).poses
                 if joint
                 else published_poses(model, distances, method)
             )

@@ -16,6 +16,7 @@ class Decay:
     distances: mm of travel to each of those frames, negative if they come earlier.
     rows, columns: log2 of the mm at which each has lost half of its correlation. NaN if it never matched,
         and infinite if it still matches where the sweep ends or long after the others have stopped.
+    kept: the share of each row's correlation that is left at the last distance.
     """
 
     matches: list[Match]
@@ -23,6 +24,7 @@ class Decay:
     distances: Array
     rows: Array
     columns: Array
+    kept: Array
 
     @classmethod
     def measure(cls, matcher: BlockMatcher, frames: Array, travel: Array, start: int) -> "Decay":
@@ -30,7 +32,8 @@ class Decay:
         way = 1 if travel[start] < travel[-1] / 2 else -1
         frames, apart = frames[start::way], np.abs(travel[start::way] - travel[start])
         reference = matcher.reference(frames[0])
-        matches, places, lines = [], [int(np.argmax(apart > 0))], []
+        # A pause is skipped, since it would take many doublings to leave.
+        matches, places, lines = [], [int(np.argmax(apart > travel[-1] / len(travel) / 4))], []
         guess = np.zeros((len(matcher.centres), 2))
         while True:
             matches.append(match := matcher.match(reference, frames[places[-1]], guess))
@@ -42,16 +45,18 @@ class Decay:
                 and np.log2(apart[places[-1]]) > np.median(ended) + thresholds.STILL
             )
             if outlived or not np.isinf(lifetimes).any() or places[-1] == len(frames) - 1:
-                return cls(
-                    matches, reference.has_echoes, way * apart[places], *np.split(lifetimes, LAYOUT[:1])
-                )
+                first, last = (line[: LAYOUT[0]] - thresholds.CHANCE for line in (lines[0], lines[-1]))
+                rows, columns = np.split(lifetimes, LAYOUT[:1])
+                kept = last / np.maximum(first, thresholds.MATCH - thresholds.CHANCE)
+                return cls(matches, reference.has_echoes, way * apart[places], rows, columns, kept)
             places.append(max(int(np.abs(apart - 2 * apart[places[-1]]).argmin()), places[-1] + 1))
             guess = _extrapolated(match, apart[places[-1]] / apart[places[-2]])
 
     @property
     def usual(self) -> float:
-        """The lifetime of the median row or column."""
-        return median_of_known(np.r_[self.rows, self.columns])
+        """The lifetime of the median row or column; NaN if most of them never matched."""
+        lifetimes = np.r_[self.rows, self.columns]
+        return median_of_known(lifetimes) if np.isnan(lifetimes).mean() < 1 / 2 else np.nan
 
 
 def median_of_known(values: Array) -> float:

@@ -16,10 +16,15 @@ CHANCE, MATCH = 0.42, 0.6
 # Of the upper blocks' contrast; a fainter block holds no echoes.
 LEAST_CONTRAST = 0.2
 # Blocks with echoes that a row or column needs, and that a fit of the shifts needs.
-FEWEST_IN_LINE, FEWEST_IN_FIT = 4, 15
+FEWEST_IN_LINE, FEWEST_IN_FIT = 4, 20
 
-# Octaves by which still tissue outlives the rest. Clutter under real probes reached 1.7.
-STILL = 2.5
+# Octaves by which still tissue outlives the rest, and the share of its correlation that it keeps that long.
+# Clutter in the gel under a real probe kept up to 0.8.
+STILL, KEPT = 2.5, 0.8
+# Octaves by which a thicker layer under the probe may outlive the tissue below, whatever it keeps.
+NEARLY_STILL = 1.8
+# Octaves by which a layer that slides along with the probe outlives the tissue above it.
+LAGGING = 0.9
 # Octaves between the columns that live longest and shortest, beyond which the probe is turning;
 # and the correlation with the distance from an axis that their rates of change must then show.
 TURNING, TURNING_FIT = 1.0, 0.85
@@ -30,8 +35,10 @@ MOST_SPIN = 8.0
 USUAL_LOSS, LEAST_LOSS = 0.25, 0.08
 # The share of that loss beyond which deformation is its cause. Good sweeps have 0.1 to 0.4.
 DEFORMING = 0.65
-# Standard errors that are taken off a strain, so that noise widens no error bar.
-STRAIN_NOISE = 2.0
+# The share of such deformation that one even strain must explain for pressure to be named as its cause.
+SQUEEZED = 0.6
+# Standard errors that a strain must exceed, so that noise widens no error bar.
+STRAIN_NOISE = 3.0
 
 # The share of the travel that may be false before the result is unreliable; a real run may have 2 in 8.
 MOST_FALSE_TRAVEL = 0.3

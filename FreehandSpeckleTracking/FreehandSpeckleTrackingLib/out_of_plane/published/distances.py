@@ -4,13 +4,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.measurements import Measurements
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedModel
 from FreehandSpeckleTrackingLib.out_of_plane.published.ordering import step_directions
 from FreehandSpeckleTrackingLib.out_of_plane.published.plane_fit import nan_median
 from ImagePoseLib.arrays import Array
-
-_CHANCE = 0.25  # unrelated patches correlate this well often enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ def pair_distances(model: PublishedModel, measured: Measurements, *, adapt: bool
     mean, variance = nominal * scale, np.square(deviation * scale)
     deterministic = model.likelihood.invert_curve(correlations[:1]) * scale[:1]
 
-    seen = correlations[:1] > _CHANCE
+    seen = correlations[:1] > thresholds.CHANCE
     for steps in (mean[:1], deterministic):
         steps[~seen] = np.nan
         steps[...] = np.where(seen, steps, _typical_steps(steps[0])[:, None])
@@ -51,7 +50,9 @@ def pair_distances(model: PublishedModel, measured: Measurements, *, adapt: bool
     # The small constant orders frames whose distance is zero.
     rough = np.cumsum(np.vstack([np.zeros(len(model.patches)), directions * (mean[0, :-1] + 1e-9)]), axis=0)
     mean *= np.where(at_second_frame(rough, len(mean)) < rough, -1, 1)
-    return Distances(mean, variance, stretch, (nominal < 1) & (correlations > _CHANCE), deterministic, seen)
+    return Distances(
+        mean, variance, stretch, (nominal < 1) & (correlations > thresholds.CHANCE), deterministic, seen
+    )
 
 
 def at_second_frame(values: Array, lags: int) -> Array:

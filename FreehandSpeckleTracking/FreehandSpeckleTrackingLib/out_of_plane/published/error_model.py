@@ -10,22 +10,14 @@ import numpy as np
 from scipy import ndimage
 
 from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.distances import Distances, at_second_frame
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedModel
+from FreehandSpeckleTrackingLib.out_of_plane.published.plane_fit import MAD_TO_DEVIATION
 from FreehandSpeckleTrackingLib.out_of_plane.published.solver import Solution
 from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.statistics import Z_95
-
-_SCATTER_WEIGHT = 0.85
-_UNSEEN_BIAS = 0.04  # what all patches and lags share
-_SPECKLE_WIDTH, _VAGUENESS_WEIGHT = 0.3, 0.5  # σ / δ of a model of speckle is under the first
-_SHAPE = np.array([1.0, 0.45, 0.3])  # error at a typical patch from tz, tilt and yaw
-_LOCAL_SHARE, _LOCAL_LENGTH = 0.6, 3.0  # of the bias, the part that changes with the tissue; mm
-_MIDDLE_OF_CURVE = (0.65, 1.6)  # correlation lengths
-_FAST_STEP_ERROR = 0.4  # of a step longer than the correlation length, which saturates
-_FEW_PATCHES = 0.25
-_TOLERATED_ERROR = 0.15  # standard deviation, as a share of the travel
 
 
 def judge(
@@ -38,46 +30,50 @@ def judge(
     # The robust fit makes single steps jitter without moving the frames that follow.
     advance = ndimage.uniform_filter1d(solution.steps[:, 0], 5)
     travel = max(np.abs(advance).sum(), 1e-6)
-    scatter = 1.4826 * np.median(np.abs(solution.positions[-1, part] - planes[-1])) / travel
+    scatter = MAD_TO_DEVIATION * np.median(np.abs(solution.positions[-1, part] - planes[-1])) / travel
     misfit = _misfit(distances.of_patches(part), lengths, planes)
-    bias = np.linalg.norm([_SCATTER_WEIGHT * scatter, misfit, _vagueness(model), _UNSEEN_BIAS])
+    bias = np.linalg.norm(
+        [thresholds.SCATTER_WEIGHT * scatter, misfit, _vagueness(model), thresholds.UNSEEN_BIAS]
+    )
 
     formal = np.maximum.accumulate(np.median(solution.variances[:, part], axis=1))
-    unseen = distances.measured[0, :-1][:, part].mean(axis=1) < _FEW_PATCHES
+    unseen = distances.measured[0, :-1][:, part].mean(axis=1) < thresholds.FEW_PATCHES
     fast = unseen | (distances.candidates[0, :-1][:, part].mean(axis=1) < 0.5)
     # One missed or false turn mirrors all that follows it, so the sweep starts or ends backwards.
     reached = np.concatenate([[0], advance.cumsum()]) * np.sign(advance.sum())
     backwards = (np.arange(len(advance)) < reached.argmin()) | (np.arange(len(advance)) >= reached.argmax())
-    shared = [bias * advance, _FAST_STEP_ERROR * fast * advance, backwards * advance]
+    shared = [bias * advance, thresholds.FAST_STEP_ERROR * fast * advance, backwards * advance]
     sizes = [(deviation, WHOLE_SWEEP) for deviation in shared if deviation.any()]
-    sizes.append((_LOCAL_SHARE * bias * np.abs(advance), _LOCAL_LENGTH))
+    sizes.append((thresholds.LOCAL_SHARE * bias * np.abs(advance), thresholds.LOCAL_LENGTH))
     sizes.append((np.sqrt(np.diff(formal) + unseen * np.median(lengths) ** 2), 0.0))
     shape = np.zeros(6)
-    shape[OUT_OF_PLANE] = _SHAPE / [1, *basis[:, 1:].std(axis=0)]
+    shape[OUT_OF_PLANE] = thresholds.ERROR_SHAPE / np.r_[1, basis[:, 1:].std(axis=0)]
     sources = tuple(ErrorSource(np.outer(deviation, shape), length) for deviation, length in sizes)
 
     doubts = np.abs(shared).sum(axis=1) / travel
     error = float(np.linalg.norm(doubts))
-    return sources, () if error <= _TOLERATED_ERROR else (_reason(error, int(doubts.argmax())),)
+    return sources, () if error <= thresholds.TOLERATED_ERROR else (_reason(error, int(doubts.argmax())),)
 
 
 def _vagueness(model: PublishedModel) -> float:
     """The bias of a model that learnt anatomy, not speckle, which shows in its wide likelihood."""
-    likelihood, middle = model.likelihood, _MIDDLE_OF_CURVE[0]
+    likelihood, middle = model.likelihood, thresholds.MIDDLE_OF_CURVE[0]
     _, deviations = likelihood.estimate(likelihood.mean_correlation(np.array([middle])))
-    return _VAGUENESS_WEIGHT * max(float(np.median(deviations)) / middle - _SPECKLE_WIDTH, 0)
+    return thresholds.VAGUENESS_WEIGHT * max(
+        float(np.median(deviations)) / middle - thresholds.SPECKLE_WIDTH, 0
+    )
 
 
 def _misfit(distances: Distances, lengths: Array, planes: Array) -> float:
     """By what share the distances in the middle of the curve exceed those between the planes."""
     measured = np.abs(distances.mean)
     nominal = measured / distances.stretch / lengths
-    first = (nominal > _MIDDLE_OF_CURVE[0]).argmax(axis=0)[None]
+    first = (nominal > thresholds.MIDDLE_OF_CURVE[0]).argmax(axis=0)[None]
     placed = np.abs(at_second_frame(planes, len(measured)) - planes)
     nominal, measured, placed = (
         np.take_along_axis(pairs, first, 0)[0] for pairs in (nominal, measured, placed)
     )
-    used = (nominal > _MIDDLE_OF_CURVE[0]) & (nominal < _MIDDLE_OF_CURVE[1])
+    used = (nominal > thresholds.MIDDLE_OF_CURVE[0]) & (nominal < thresholds.MIDDLE_OF_CURVE[1])
     ratios = measured.sum(axis=0, where=used) / np.maximum(placed.sum(axis=0, where=used), 1e-6)
     return float(np.median(ratios[used.any(axis=0)])) - 1 if used.any() else 1.0
 

@@ -2,20 +2,18 @@
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from ImagePoseLib.arrays import Array
 
 FEATURE_NAMES = ("axial length", "lateral length", "squared signal to noise", "skewness")
-
-_FITTED_DOWN_TO = 0.4  # the methods use only distances under one length, where ρ is above 0.6
-_LEAST_SKEWNESS = 0.1
 
 
 def gaussian_length(distances: Array, correlations: Array) -> Array:
     """The w of exp(-δ² / 2w²), by least squares in ρ to first order, over the last axis.
 
-    Distances rise along that axis. The curve is followed to its first point under 0.4; NaN is skipped.
+    Distances rise along that axis. The curve is followed to its first low point; NaN is skipped.
     """
-    low = correlations < _FITTED_DOWN_TO
+    low = correlations < thresholds.FITTED_DOWN_TO
     used = (np.cumsum(low, axis=-1) - low == 0) & np.isfinite(correlations)
     rho = np.where(used, np.clip(correlations, 0.05, 0.9999), 1)
     weighted = np.where(used, np.square(rho * distances), 0)
@@ -30,7 +28,9 @@ def patch_features(intensity: Array) -> Array:
         centred = intensity / mean - 1
         squares = centred * centred
         variance = squares.mean(axis=(-2, -1))
-        skewness = np.maximum((squares * centred).mean(axis=(-2, -1)) / variance**1.5, _LEAST_SKEWNESS)
+        skewness = np.maximum(
+            (squares * centred).mean(axis=(-2, -1)) / variance**1.5, thresholds.LEAST_SKEWNESS
+        )
         lengths = [_length_along_rows(patches) for patches in (centred, centred.swapaxes(-2, -1))]
         features = np.stack([*lengths, 1 / variance, skewness], axis=-1)
     return np.where(variance[..., None] > 1e-6, features, np.nan)

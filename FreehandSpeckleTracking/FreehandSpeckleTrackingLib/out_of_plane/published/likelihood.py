@@ -12,16 +12,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from ImagePoseLib.arrays import Array
 
 _CLOSEST_TO_ONE = 1e-4
 _RESIDUALS = np.linspace(-5, 5, 201)  # the density's support, in standard deviations
-_PRIOR_DEVIATIONS = np.array([0.7, 0.5, 0.07])  # of a patch's curve parameters about those of all patches
 _CURVE_LIMITS = np.log([[1e-4, 0.2, 0.7], [0.7, 5.0, 3.0]])
-_INDEPENDENT_SAMPLES = 30  # that a patch's pairs are taken to be worth, against that prior
 _TABLE_DISTANCES = np.linspace(0, 2, 101)  # in correlation lengths
 _TABLE_LEVELS = np.linspace(np.log(_CLOSEST_TO_ONE), 0, 128)
-_DEVIATION_LIMITS = (0.005, 1.0)  # in correlation lengths; the curvature vanishes at the curve's flat top
 
 
 def to_level(correlations: Array) -> Array:
@@ -82,7 +80,7 @@ class Likelihood:
         steps = np.maximum(0.05 * distance, 0.005)
         before, at, after = (self.log_density(levels, np.abs(distance + k * steps)) for k in (-1, 0, 1))
         curvature = np.maximum((2 * at - before - after) / steps**2, 1e-12)
-        return distance, np.clip(curvature**-0.5, *_DEVIATION_LIMITS)
+        return distance, np.clip(curvature**-0.5, *thresholds.DEVIATION_LIMITS)
 
 
 def fit_likelihood(distances: Array, correlations: Array) -> Likelihood:
@@ -97,8 +95,8 @@ def fit_likelihood(distances: Array, correlations: Array) -> Likelihood:
     weights = (
         known
         * np.exp(-2 * trend(mean))
-        * _INDEPENDENT_SAMPLES
-        / np.maximum(known.sum(0), _INDEPENDENT_SAMPLES)
+        * thresholds.INDEPENDENT_SAMPLES
+        / np.maximum(known.sum(0), thresholds.INDEPENDENT_SAMPLES)
     )
     curves = _fit_curves(distances, levels, weights, pooled)
     mean = _mean_level(distances, curves)
@@ -130,7 +128,7 @@ def maximum_entropy(samples: Array) -> Array:
 def _fit_curves(distances: Array, levels: Array, weights: Array, prior: Array) -> Array:
     """Damped Gauss-Newton steps for all patches at once."""
     curves = np.tile(prior, levels.shape[1])
-    precision = _PRIOR_DEVIATIONS**-2
+    precision = np.array(thresholds.PRIOR_DEVIATIONS) ** -2
     for _ in range(8):
         mean = _mean_level(distances, curves)
         slopes = np.stack(

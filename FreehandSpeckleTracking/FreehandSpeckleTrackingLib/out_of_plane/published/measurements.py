@@ -1,4 +1,4 @@
-"""Step 1: what the images say. Correlations between patches of nearby frames, and each patch's features."""
+"""Step 1: correlations between patches of nearby frames, and each patch's features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from FreehandSpeckleTrackingLib.geometry.patch_grid import PatchGrid
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.in_plane.alignment import patch_shifts
 from FreehandSpeckleTrackingLib.in_plane.correlation import correlate, normalised_patches
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.decompression import decompress, estimate_compression
 from FreehandSpeckleTrackingLib.out_of_plane.published.features import patch_features
 from FreehandSpeckleTrackingLib.sweep import Sweep
@@ -17,21 +18,21 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.runtime.threads import thread_map
 
-_LAYOUT = (7, 5)  # near the paper's 26 patches of 30 x 50 pixels
-_PATCH_SIZES = ((16, 20), (56, 80))
 _COMPRESSION_PATCHES = 100
 _FRAMES_AT_ONCE = 24
 _LAGS_ALWAYS_MEASURED = 2  # a turn shows only between the frames on both sides of it
 
 
 def grid_over(region: Region) -> PatchGrid:
-    height, width = np.clip((np.array(region.shape) - 4) // _LAYOUT, *_PATCH_SIZES).tolist()
-    return PatchGrid.covering(region, (height, width), most=_LAYOUT[0] * _LAYOUT[1])
+    height, width = np.clip(
+        (np.array(region.shape) - 4) // thresholds.LAYOUT, *thresholds.PATCH_SIZES
+    ).tolist()
+    return PatchGrid.covering(region, (height, width), most=thresholds.LAYOUT[0] * thresholds.LAYOUT[1])
 
 
 def covered_patches(grid: PatchGrid, sweep: Sweep) -> Array:
     """The patches that lie on this sweep's echoes, clear of captions and borders."""
-    return grid.cut(grid.region.covered_by(sweep.region)).mean(axis=(1, 2)) > 0.98
+    return grid.cut(grid.region.covered_by(sweep.region)).mean(axis=(1, 2)) > thresholds.LEAST_COVER
 
 
 def compression_of(sweep: Sweep, grid: PatchGrid) -> float:
@@ -42,7 +43,7 @@ def compression_of(sweep: Sweep, grid: PatchGrid) -> float:
     patches = patches.reshape(len(patches), grid.size[0] * grid.size[1])
     # Where much of a patch is clipped to black, its moments are no longer the speckle's.
     clipped = (patches == patches.min(axis=1, keepdims=True)).mean(axis=1)
-    patches = patches[clipped < 0.2]
+    patches = patches[clipped < thresholds.MOST_CLIPPED]
     if not len(patches):
         raise InputError("The frames show no speckle. Check the coupling and raise the gain.")
     return estimate_compression(np.random.default_rng(0).permutation(patches)[:_COMPRESSION_PATCHES])

@@ -8,6 +8,7 @@ import numpy as np
 from FreehandSpeckleTrackingLib.geometry.patch_grid import PatchGrid
 from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space
 from FreehandSpeckleTrackingLib.geometry.region import Region
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.features import gaussian_length
 from FreehandSpeckleTrackingLib.out_of_plane.published.likelihood import Likelihood, fit_likelihood
 from FreehandSpeckleTrackingLib.out_of_plane.published.measurements import compression_of, grid_over, measure
@@ -21,10 +22,7 @@ from ImagePoseLib.rigid import transform_points
 
 _LAGS = (1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 28, 40, 56)
 _DISTANCE_BINS = np.geomspace(0.01, 10, 40)  # mm
-_FEWEST_PAIRS = 20  # within one correlation length, for each patch
 _MOST_FRAMES, _MOST_PAIRS = 300, 1000  # more would only cost time
-_FITTED_LENGTHS = 1.8  # the likelihood is fitted out to this many correlation lengths
-_REPEAT = 0.9999  # a pair that correlates better is one frame recorded twice
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +89,7 @@ def fit_model(
         compression,
         in_plane,
         _LAGS,
-        down_to=0.25,
+        down_to=thresholds.CALIBRATED_DOWN_TO,
         first_lag=first_lag,
         progress=progress,
     )
@@ -99,14 +97,17 @@ def fit_model(
     lengths = gaussian_length(*_mean_curves(distances, correlations))
     scaled = distances / lengths
     # The curve must be seen both near its top and well on its way down.
-    near, far = (scaled < 1) & (correlations > 0.5), (scaled > 0.7) & (correlations < 0.8)
-    patches = np.flatnonzero((near.sum(axis=0) >= _FEWEST_PAIRS) & (far.sum(axis=0) >= _FEWEST_PAIRS / 2))
+    near = (scaled < thresholds.NEAR_PAIR[0]) & (correlations > thresholds.NEAR_PAIR[1])
+    far = (scaled > thresholds.FAR_PAIR[0]) & (correlations < thresholds.FAR_PAIR[1])
+    patches = np.flatnonzero(
+        (near.sum(axis=0) >= thresholds.FEWEST_PAIRS) & (far.sum(axis=0) >= thresholds.FEWEST_PAIRS / 2)
+    )
     if not spans_a_plane(grid.centres_mm[patches]):
         raise InputError(
             "Too little of the calibration scan shows speckle that changes gradually from frame to frame. "
             "Record at least 50 frames over 5 mm or more, in steps well under the beam's thickness."
         )
-    scaled = np.where(scaled < _FITTED_LENGTHS, scaled, np.nan)[:, patches]
+    scaled = np.where(scaled < thresholds.FITTED_LENGTHS, scaled, np.nan)[:, patches]
     useful = np.flatnonzero(np.isfinite(scaled).any(axis=1))
     useful = np.random.default_rng(0).permutation(useful)[:_MOST_PAIRS]
     likelihood = fit_likelihood(scaled[useful], correlations[useful][:, patches])
@@ -122,7 +123,7 @@ def _known_pairs(grid: PatchGrid, poses: Array, correlations: Array) -> tuple[Ar
     distances = np.full(correlations.shape, np.nan)
     for row, lag in enumerate(_LAGS[: len(correlations)]):
         distances[row, :-lag] = np.abs((centres[lag:] - centres[:-lag]) @ poses[:-lag, :3, 2:3])[..., 0]
-    known = np.isfinite(distances) & (correlations < _REPEAT)
+    known = np.isfinite(distances) & (correlations < thresholds.REPEAT)
     return tuple(
         np.where(known, values, np.nan).reshape(-1, len(grid)) for values in (distances, correlations)
     )  # type: ignore[return-value]
@@ -137,5 +138,5 @@ def _mean_curves(distances: Array, correlations: Array) -> tuple[Array, Array]:
         np.bincount(bins, weights, shape[0] * shape[1]).reshape(shape)
         for weights in (None, distances[known], correlations[known])
     )
-    count = np.where(count >= 5, count, np.nan)
+    count = np.where(count >= thresholds.FEWEST_IN_BIN, count, np.nan)
     return distance / count, correlation / count

@@ -7,15 +7,9 @@ so the order does not depend on the decorrelation model or its bias.
 import numpy as np
 from scipy import ndimage
 
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.plane_fit import median_filter, nan_median
 from ImagePoseLib.arrays import Array
-
-# Evidence and costs are in units of correlation.
-_LEAST_EVIDENCE = 0.005  # a pause gives less
-_COMMON_TURN, _LOCAL_TURN = 0.03, 0.06  # what a turn of the whole frame, or of one patch, must show
-_COST_OF_RETREAT = 0.15  # were the whole sweep backwards; keeps two weak turns far apart from pairing
-_COST_OF_DISSENT = 0.004  # for each step in which a patch moves against the frame
-_INFORMATIVE = 0.5  # a pair that correlates less says little of its distance
 
 
 def step_directions(correlations: Array, cells: Array) -> Array:
@@ -23,19 +17,19 @@ def step_directions(correlations: Array, cells: Array) -> Array:
     evidence = _turning_evidence(correlations)
     common = nan_median(evidence, axis=1)[:, None]
     forwards = np.ones(len(common) - 1, int)
-    backwards = _COST_OF_RETREAT / len(forwards)
-    whole_frame = _cheapest_directions(_turn_costs(common, _COMMON_TURN), forwards, backwards)[:, 0]
+    backwards = thresholds.COST_OF_RETREAT / len(forwards)
+    whole_frame = _cheapest_directions(_turn_costs(common, thresholds.COMMON_TURN), forwards, backwards)[:, 0]
     whole_frame *= -1 if whole_frame.sum() < 0 else 1
     # A tilting probe moves some patches backwards, or turns them earlier than the rest.
-    costs = _turn_costs(median_filter(evidence, cells), _LOCAL_TURN)
+    costs = _turn_costs(median_filter(evidence, cells), thresholds.LOCAL_TURN)
     turns = np.flatnonzero(np.diff(whole_frame)) + 1
     costs[turns] = np.minimum(costs[turns], 0)
-    return _cheapest_directions(costs, whole_frame, _COST_OF_DISSENT)
+    return _cheapest_directions(costs, whole_frame, thresholds.COST_OF_DISSENT)
 
 
 def _turn_costs(evidence: Array, needed: float) -> Array:
     evidence = np.nan_to_num(evidence)
-    return np.where(_peaks(evidence) & (evidence > _LEAST_EVIDENCE), needed - evidence, np.inf)
+    return np.where(_peaks(evidence) & (evidence > thresholds.LEAST_EVIDENCE), needed - evidence, np.inf)
 
 
 def _turning_evidence(correlations: Array) -> Array:
@@ -45,7 +39,7 @@ def _turning_evidence(correlations: Array) -> Array:
     for k in range(1, min(lags, frames - 1) // 2 + 1):
         before, after = correlations[k - 1, : -2 * k], correlations[k - 1, k:-k]
         gain = correlations[2 * k - 1, : -2 * k] - np.minimum(before, after)
-        known = np.isfinite(gain) & (np.maximum(before, after) > _INFORMATIVE)
+        known = np.isfinite(gain) & (np.maximum(before, after) > thresholds.INFORMATIVE)
         total[k:-k] += np.where(known, gain, 0)
         count[k:-k] += known
     return np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
@@ -71,13 +65,13 @@ def _cheapest_directions(turn_costs: Array, expected: Array, cost_of_dissent: fl
     signs = np.array([1, -1])
     dissent = cost_of_dissent * (expected[:, None] != signs)[:, :, None]
     total = np.zeros((2, patches))
-    total[1] = _LOCAL_TURN
+    total[1] = thresholds.LOCAL_TURN
     turned = np.empty((steps, 2, patches), bool)
     for step in range(steps):
         by_turning = total[::-1] + turn_costs[step]
         turned[step] = by_turning < total
         total = np.minimum(total, by_turning) + dissent[step]
-    state = (total + _LOCAL_TURN * (expected[-1] != signs)[:, None]).argmin(axis=0)
+    state = (total + thresholds.LOCAL_TURN * (expected[-1] != signs)[:, None]).argmin(axis=0)
     directions = np.empty((steps, patches), int)
     for step in reversed(range(steps)):
         directions[step] = signs[state]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from ImagePoseLib.arrays import Array
 
+MAD_TO_DEVIATION = 1.4826  # a Gaussian's standard deviation over its median absolute deviation
 _TRIPLES = 120  # finds three good patches with probability 1 - 1e-7 when half are bad
-_INLIER_DEVIATIONS = 2.5
-_FEWEST_PATCHES = 6
 _FRAMES_AT_ONCE = 64
 
 
@@ -20,7 +20,10 @@ def nan_median(values: Array, axis: int) -> Array:
 
 def spans_a_plane(centres: Array) -> bool:
     """Whether there are enough (patches, 2) centres, and not in one line, to fit a plane robustly."""
-    return len(centres) >= _FEWEST_PATCHES and np.linalg.matrix_rank(centres - centres[0], tol=0.5) == 2
+    return (
+        len(centres) >= thresholds.FEWEST_PATCHES
+        and np.linalg.matrix_rank(centres - centres[0], tol=0.5) == 2
+    )
 
 
 def median_filter(positions: Array, cells: Array) -> Array:
@@ -55,7 +58,9 @@ def fit_planes(positions: Array, centres: Array) -> tuple[Array, Array]:
         misses = np.abs(block - block[:, triples].transpose(1, 0, 2) @ through.transpose(0, 2, 1))
         medians = np.partition(misses, rank, axis=2)[..., rank]
         best = medians.argmin(axis=0), np.arange(len(block))
-        deviation = 1.4826 * (1 + 5 / max(count - 3, 1)) * medians[best]
-        inliers[start : start + len(block)] = misses[best] <= _INLIER_DEVIATIONS * deviation[:, None] + 1e-9
+        deviation = MAD_TO_DEVIATION * (1 + 5 / max(count - 3, 1)) * medians[best]
+        inliers[start : start + len(block)] = (
+            misses[best] <= thresholds.INLIER_DEVIATIONS * deviation[:, None] + 1e-9
+        )
     normal = np.einsum("fp,pa,pb->fab", inliers, design, design, optimize=True)
     return np.linalg.solve(normal, ((inliers * positions) @ design)[..., None])[..., 0], inliers

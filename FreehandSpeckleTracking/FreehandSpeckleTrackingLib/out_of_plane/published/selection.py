@@ -44,7 +44,7 @@ def select(
     """The pairs accepted by section 3.1, from signed distances and a spanning tree.
 
     Each lag in turn is tested against the fusion of all accepted so far. A patch stops at the first
-    lag of which it accepts nothing.
+    lag of which it holds no pair. Unlike in the paper, the starting tree's pairs count towards that.
     """
     accepted = start.copy()
     active = np.ones(start.shape[2], bool)

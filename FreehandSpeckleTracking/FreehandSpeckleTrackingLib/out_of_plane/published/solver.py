@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from FreehandSpeckleTrackingLib.errors import Untrackable
+from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.distances import Distances, pair_distances
 from FreehandSpeckleTrackingLib.out_of_plane.published.fusion import fuse
 from FreehandSpeckleTrackingLib.out_of_plane.published.measurements import compression_of, measure
@@ -20,10 +21,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 
-MOST_LAGS = 32
 _PAIRS_AT_ONCE = 3_500_000  # bounds memory
-_WIDEST_CONTRAST_RATIO = 4.0  # between a sweep and its calibration; anatomy alone adds some
-_LEAST_SEEN = 0.5  # share of the steps that a patch must measure to take part in the poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +44,12 @@ def measure_distances(
     first_lag: int = 1,
 ) -> Distances:
     contrast = compression_of(sweep, model.grid) / model.compression
-    if not 1 / _WIDEST_CONTRAST_RATIO < contrast < _WIDEST_CONTRAST_RATIO:
+    if not 1 / thresholds.WIDEST_CONTRAST_RATIO < contrast < thresholds.WIDEST_CONTRAST_RATIO:
         raise InputError(
             f"The sweep's grey levels span {contrast:.3g} times those of the calibration scan. "
             "Record and export both with the same dynamic range and bit depth."
         )
-    lags = range(1, min(MOST_LAGS + 1, len(frames)))
+    lags = range(1, min(thresholds.MOST_LAGS + 1, len(frames)))
     measured = measure(
         sweep,
         frames,
@@ -59,7 +57,7 @@ def measure_distances(
         model.compression,
         in_plane,
         lags,
-        down_to=0.45,
+        down_to=thresholds.MEASURED_DOWN_TO,
         first_lag=first_lag,
         progress=progress,
     )
@@ -70,7 +68,7 @@ def solve(
     model: PublishedModel, distances: Distances, method: str, progress: Progress | None = None
 ) -> Solution:
     """Steps 2 to 4: each patch's positions, their median filter and one plane a frame."""
-    taking_part = distances.measured[0, :-1].mean(axis=0) >= _LEAST_SEEN
+    taking_part = distances.measured[0, :-1].mean(axis=0) >= thresholds.LEAST_SEEN
     used = model.patches[taking_part]
     if not spans_a_plane(model.grid.centres_mm[used]):
         raise Untrackable(

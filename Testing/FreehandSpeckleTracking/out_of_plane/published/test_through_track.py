@@ -22,7 +22,7 @@ def test_the_sample_sweep_is_reliable_and_ends_within_its_error_bars():
 @pytest.mark.parametrize("method", ["nn", "hyp-k3"])
 def test_a_real_leg_gets_a_rough_length_and_a_warning(leg, method):
     sweep, calibration = leg
-    path = track(sweep, calibration, method=method)
+    path = track(sweep, calibration, direction=1, method=method)
     low, high = path.length.interval
     assert path.length.value == pytest.approx(37, rel=0.4)
     assert low < 37 < high
