@@ -87,9 +87,9 @@ def write_array(file: BinaryIO, array: Array, *, gzip: bool, prefix: bytes = b""
 def _deflated(block: memoryview) -> bytes:
     """Part of a deflate stream that ends on a byte, so that parts made on several threads can be joined.
 
-    Scans are too noisy to repeat themselves, so looking only for runs packs them as well, and faster.
+    Scans are too noisy to repeat themselves, so looking only for runs packs them nearly as well, and faster.
     """
-    stream = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
+    stream = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=9, strategy=zlib.Z_RLE)
     return stream.compress(block) + stream.flush(zlib.Z_SYNC_FLUSH)
 
 

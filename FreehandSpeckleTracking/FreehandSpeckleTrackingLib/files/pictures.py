@@ -15,6 +15,7 @@ from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
+from ImagePoseLib.runtime.limits import MAX_FRAMES
 from ImagePoseLib.runtime.threads import thread_map
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".gif")
@@ -57,9 +58,8 @@ def _series(paths: list[Path], request: Request) -> Sweep:
     numbers = _own_numbers(list(patterns)) or list(range(len(paths)))
     first, by_number = numbers[0], dict(zip(numbers, patterns, strict=True))
     # A range counts from 0 at the first picture, and counts the missing ones too.
-    wanted = [
-        first + place for place in request.numbers(numbers[-1] - first + 1) if first + place in by_number
-    ]
+    expected = range(first, numbers[-1] + 1, int(np.diff(numbers).min()))
+    wanted = [expected[place] for place in request.numbers(len(expected)) if expected[place] in by_number]
     if not wanted:
         raise InputError("Every picture in that range of frames is missing.")
 
@@ -68,7 +68,7 @@ def _series(paths: list[Path], request: Request) -> Sweep:
             return _pixels(picture)
 
     return Sweep(
-        collect_frames(thread_map(read, wanted), [number - first for number in wanted], len(wanted)),
+        collect_frames(thread_map(read, wanted), list(map(expected.index, wanted)), len(wanted)),
         request.spacing,
         first_frame=wanted[0],
         later_frames=numbers[-1] - wanted[-1],
@@ -81,7 +81,7 @@ def _own_numbers(paths: list[Path]) -> list[int] | None:
     """The one number that counts up through the ordered names. None if they hold times instead."""
     columns = zip(*(map(int, _NUMBER.findall(path.stem)) for path in paths), strict=True)
     varying = [list(column) for column in columns if len(set(column)) > 1]
-    if len(varying) != 1 or max(varying[0]) > _HIGHEST_NUMBER:
+    if len(varying) != 1 or max(varying[0]) > _HIGHEST_NUMBER or np.ptp(varying[0]) > 2 * MAX_FRAMES:
         return None
     steps = np.diff(varying[0])
     # A counter has a usual step, 1 or a stride, and its gaps are multiples of that.

@@ -14,7 +14,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.dicom.dimensions import GRADIENT, Values, describe
 from ImagePoseLib.files.dicom.slices import ImageFile, Slice
 
-_SAME_POSITION = 0.001  # mm
+_SAME_POSITION = 0.02  # of a pixel: more than positions are rounded by, and less than any slice spacing
 _SAME_AXES = 0.001  # of a pixel
 _POSITION_ROUNDING = 0.11  # mm; some scanners write positions with one decimal
 _MOST_STRAY = 0.2  # of the spacing, where slices are so thin that the rounding would hide a missing one
@@ -84,7 +84,9 @@ def find_grid(planes: list[Plane]) -> Grid:
         matrix[:3, 2] = direction * gaps.mean()
         return Grid(matrix, None)
     in_run = _in_runs(gaps, slack)
-    is_whole = len({plane.file for plane in planes}) == 1 or _is_complete(planes, gaps, in_run, slack)
+    # A dose grid may have any spacings, and is one file.
+    is_dose = "GridFrameOffsetVector" in planes[0].file.dataset and len(planes[0].file.slices) == len(planes)
+    is_whole = is_dose or _is_complete(planes, gaps, in_run, slack)
     if stray(depths) > slack or not is_whole:
         raise InputError(
             f"The slices are unevenly spaced (gaps of {gaps.min():.3g} to {gaps.max():.3g} mm; up to "
@@ -112,7 +114,8 @@ def _by_position(planes: list[Plane]) -> list[list[Plane]]:
         )
     depths = np.array([plane.slice.position for plane in planes]) @ first.slice.normal
     order = np.argsort(depths, kind="stable")
-    stacks = np.split(order, np.flatnonzero(np.diff(depths[order]) >= _SAME_POSITION) + 1)
+    apart = np.diff(depths[order]) > _SAME_POSITION * np.linalg.norm(axes[0], axis=1).min()
+    stacks = np.split(order, np.flatnonzero(apart) + 1)
     return [[planes[index] for index in stack] for stack in stacks]
 
 

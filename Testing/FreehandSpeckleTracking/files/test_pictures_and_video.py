@@ -35,6 +35,13 @@ def test_pictures_keep_their_own_numbers_across_gaps(tmp_path):
     assert (part.numbered_from, part.later_frames) == (3, 4)
 
 
+def test_a_range_of_every_fifth_picture_counts_pictures(tmp_path):
+    for place, frame in enumerate(FRAMES):
+        Image.fromarray(frame).save(tmp_path / f"{10 + 5 * place}.png")
+    part = read_sweep(tmp_path, start=1, stop=4)
+    assert np.array_equal(part.frames, FRAMES[1:4]) and part.numbers.tolist() == [15, 20, 25]
+
+
 @pytest.mark.parametrize("first", [0, 1_700_000_000_000])
 def test_milliseconds_in_names_are_not_taken_for_numbers(tmp_path, first):
     for time, frame in zip((0, 33, 67, 100, 133, 167), FRAMES, strict=True):

@@ -171,6 +171,11 @@ def siemens_b_value(dataset, index, _):
     dataset.private_block(0x19, "SIEMENS MR HEADER", create=True).add_new(0x0C, "IS", 500 * index)
 
 
+def rounded_differently(dataset, index, k):
+    if 0 < k < 5:
+        dataset.ImagePositionPatient[2] = f"{dataset.ImagePositionPatient[2] + 0.002 * index:.3f}"
+
+
 SHUFFLED = np.random.default_rng(0).permutation(18).reshape(3, 6).tolist()
 COUNTED = np.arange(18).reshape(6, 3).T.tolist()
 
@@ -182,8 +187,9 @@ COUNTED = np.arange(18).reshape(6, 3).T.tolist()
         (siemens_b_value, SHUFFLED, "0 (b=0), 1 (b=500), 2 (b=1000)."),
         (lambda dataset, index, k: dataset.update({"TriggerTime": 40 * index + k}), COUNTED, "0 to 2."),
         (lambda *_: None, COUNTED, "0 to 2."),
+        (rounded_differently, COUNTED, "0 to 2."),
     ],
-    ids=["echoes", "b-values", "times that vary by slice", "instance numbers alone"],
+    ids=["echoes", "b-values", "times that vary by slice", "instance numbers alone", "rounding"],
 )
 def test_an_index_chooses_a_volume_of_a_4d_series(tmp_path, describe, numbers, choices):
     paths = save_4d(tmp_path, describe, numbers)
@@ -247,6 +253,13 @@ def test_a_dose_is_read_in_gray_and_is_passed_over_beside_its_scan(tmp_path, fir
     )
     save_series(dicom_slices(a_volume()), tmp_path)
     assert_same(read_volume(tmp_path), a_volume())
+
+
+def test_a_dose_grid_may_have_any_spacings(tmp_path):
+    values = np.multiply.outer([0, 20, 60, 80], np.ones((4, 4), int))
+    dose = as_one_file(Volume(values, np.diag([-1, -1, 1, 1])), GridFrameOffsetVector=[0, 2, 6, 8])
+    found = read_volume(save_series([dose], tmp_path)[0])
+    assert (found.array[:, 0, 0].tolist(), found.spacing[2]) == ([0, 20, 40, 60, 80], 2)
 
 
 def test_more_frames_than_the_header_places_are_not_dropped(tmp_path):
