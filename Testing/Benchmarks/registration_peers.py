@@ -5,6 +5,8 @@ import SimpleITK as sitk
 
 from ImagePoseLib.rigid import LPS_TO_RAS, transform_points
 
+SAMPLES = 20_000  # at each level
+
 
 def _placed(image, volume, as_direction):
     to_lps = LPS_TO_RAS @ volume.ijk_to_ras
@@ -22,8 +24,8 @@ def _moving_to_fixed(fixed_to_moving_lps):
     return LPS_TO_RAS @ np.linalg.inv(matrix) @ LPS_TO_RAS
 
 
-def elastix(fixed, moving):
-    """The default rigid parameter map, without writing the resampled image."""
+def elastix(fixed, moving, samples=None):
+    """The default rigid map, which draws 2,048 fresh `samples` at each step. It writes no resampled image."""
     import itk
 
     images = [
@@ -33,27 +35,35 @@ def elastix(fixed, moving):
     parameters = itk.ParameterObject.New()
     parameters.AddParameterMap(parameters.GetDefaultParameterMap("rigid"))
     parameters.SetParameter("WriteResultImage", "false")
+    if samples:
+        parameters.SetParameter("NumberOfSpatialSamples", str(samples))
     method = itk.ElastixRegistrationMethod.New(*images, parameter_object=parameters, log_to_console=False)
     method.Update()
     return _moving_to_fixed(method.GetCombinationTransform())
 
 
 def simple_itk(fixed, moving):
-    """Mattes mutual information on three levels with 1% sampling, from the headers' alignment."""
+    """Mattes mutual information with regular steps on up to three levels, from the headers' alignment."""
     images = [
         _placed(sitk.GetImageFromArray(volume.array.astype(np.float32)), volume, np.ravel)
         for volume in (fixed, moving)
     ]
     transform = sitk.Euler3DTransform(transform_points(LPS_TO_RAS, fixed.centre).tolist())
     method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsMattesMutualInformation(50)
+    # A level whose shrunken image has too few voxels to sample is left out.
+    shrinks = [factor for factor in (4, 2) if np.prod(fixed.size // factor) >= SAMPLES] + [1]
+    shares = [min(SAMPLES / np.prod(fixed.size // factor), 1) for factor in shrinks]
+    method.SetMetricAsMattesMutualInformation(32)
     method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentage(0.01, seed=1)
+    method.SetMetricSamplingPercentagePerLevel(shares, seed=1)
+    # Filtering whole volumes for their gradients would take most of the time.
+    method.SetMetricUseFixedImageGradientFilter(False)
+    method.SetMetricUseMovingImageGradientFilter(False)
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsGradientDescent(1.0, 100, convergenceMinimumValue=1e-6, convergenceWindowSize=10)
+    method.SetOptimizerAsRegularStepGradientDescent(2.0, 0.01, 200, gradientMagnitudeTolerance=1e-8)
     method.SetOptimizerScalesFromPhysicalShift()
-    method.SetShrinkFactorsPerLevel([4, 2, 1])
-    method.SetSmoothingSigmasPerLevel([2, 1, 0])
+    method.SetShrinkFactorsPerLevel(shrinks)
+    method.SetSmoothingSigmasPerLevel([(factor > 1) * factor / 2 * fixed.spacing.min() for factor in shrinks])
     method.SetInitialTransform(transform)
     method.Execute(*images)
     return _moving_to_fixed(transform)

@@ -1,25 +1,36 @@
-"""Wall time and error of the default call, search and covariances included, beside two peers; and memory.
+"""Wall time and error of the default call, with its search, errors and verdict, beside its peers; and memory.
 
-python -m Testing.Benchmarks.registration_speed
+python -m Testing.Benchmarks.registration_speed [REPEATS]
+
+Every method gets the best of the same number of runs; the default 2 take about three minutes. The lead is
+over the fastest peer, however far off that ends. A real pair has no truth, so it shows each peer's distance
+from ImagePose's answer.
 """
 
+import sys
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
 from ImagePoseLib import Volume
 from MIRegistrationCovarianceLib import register, resample
-from Testing.Benchmarks.registration_peers import elastix, simple_itk
+from Testing.Benchmarks.registration_peers import SAMPLES, elastix, simple_itk
 from Testing.MIRegistrationCovariance.truth import (
     binned,
     random_motion,
     real_pair,
     rms_error,
     scan,
-    true_pair,
 )
+
+PEERS = {
+    "elastix, default": elastix,
+    f"elastix, {SAMPLES:,} samples": partial(elastix, samples=SAMPLES),
+    "SimpleITK": simple_itk,
+}
 
 
 def head_pair(size, spacing, dtype=np.float32):
@@ -39,13 +50,14 @@ def head_pair(size, spacing, dtype=np.float32):
 
 
 def cases():
-    yield "1 mm heads, 176 x 256 x 256", *head_pair((176, 256, 256), (1, 1, 1))
-    thick = true_pair(scan("brain/t1.nii.gz"), 0, distortion=(0, 0))
-    yield "1 mm head and thick slices", thick.fixed, thick.moving, thick.moving_to_fixed
+    yield "simulated 1 mm heads, 176 x 256 x 256", *head_pair((176, 256, 256), (1, 1, 1))
     fixed, moving, truth = head_pair((128, 128, 90), (1.7, 1.7, 1.7))
-    yield "thick slices, 128 x 128 x 30", binned(fixed, (1, 1, 3)), binned(moving, (1, 1, 3)), truth
-    for name in ("brain", "prostate", "thigh", "cylinder"):
-        yield f"real {name}", *real_pair(name), None if name == "brain" else np.eye(4)
+    yield "simulated thick slices, 128 x 128 x 30", binned(fixed, (1, 1, 3)), binned(moving, (1, 1, 3)), truth
+    yield "real 1 mm T1s of two people", scan("heads/a_t1.nrrd"), scan("heads/d_t1.nrrd"), None
+    yield "real 1 mm T1 and b0", scan("heads/a_t1.nrrd"), scan("heads/a_b0.nii.gz"), None
+    yield "real two echoes, 64 x 64 x 36", scan("heads/b_echo1.nii.gz"), scan("heads/b_echo2.nii.gz"), None
+    yield "real prostate T2s", *real_pair("prostate"), None
+    yield "real thigh CT and PET", *real_pair("thigh"), None
 
 
 def timed(method, fixed, moving, repeats):
@@ -57,22 +69,28 @@ def timed(method, fixed, moving, repeats):
     return min(seconds), answer
 
 
-def main():
+def main(repeats=2):
     elastix(*real_pair("cylinder"))  # loads ITK
-    print("| Pair | ImagePose | elastix | SimpleITK | Faster peer / ImagePose |\n|---|---|---|---|---|")
+    print(
+        "| Pair | ImagePose |",
+        " | ".join(PEERS),
+        "| Fastest peer / ImagePose |\n|" + "---|" * (len(PEERS) + 3),
+    )
     for name, fixed, moving, truth in cases():
-        seconds, result = timed(register, fixed, moving, 3)
-        runs = [
-            (seconds, result.moving_to_fixed),
-            *(timed(peer, fixed, moving, 2) for peer in (elastix, simple_itk)),
+        seconds, result = timed(register, fixed, moving, repeats)
+        runs = [timed(peer, fixed, moving, repeats) for peer in PEERS.values()]
+        reference = result.moving_to_fixed if truth is None else truth
+        cells = [
+            f"{taken:.2f} s, {rms_error(matrix, reference, result.targets):.2f} mm"
+            for taken, matrix in [(seconds, result.moving_to_fixed), *runs]
         ]
-        cells = (
-            f"{taken:.2f} s"
-            + ("" if truth is None else f", {rms_error(matrix, truth, result.targets):.2f} mm")
-            for taken, matrix in runs
-        )
+        if truth is None:
+            cells[0] = f"{seconds:.2f} s"
         print(
-            f"| {name} |", " | ".join(cells), f"| {min(runs[1][0], runs[2][0]) / seconds:.1f} |", flush=True
+            f"| {name} |",
+            " | ".join(cells),
+            f"| {min(taken for taken, _ in runs) / seconds:.1f} |",
+            flush=True,
         )
 
     fixed, moving, truth = head_pair((512, 512, 400), (0.45, 0.45, 0.45), np.int16)
@@ -88,4 +106,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -36,7 +36,7 @@ def scan(name):
 
 
 def real_pair(name):
-    if name == "flipped brain":  # as supplied, the two seem to be mirror images
+    if name == "flipped brain":  # as supplied, the EPI is mirrored
         t1, epi = real_pair("brain")
         return t1, mirrored(epi)
     return tuple(scan(f"{name}/{file}") for file in REAL_PAIRS[name])

@@ -66,12 +66,12 @@ def _read_channels(channels: Channels, to_grid_space: Array, points: Array) -> t
     return np.array(values), np.array(gradients)
 
 
-def _ridge(covariances: Array) -> Array:
+def _ridge(covariances: Array, shares: tuple[float, float]) -> Array:
     """Added to each window's covariance, so that faint contrast, which is mostly noise, counts less."""
     variances = np.diagonal(covariances, axis1=1, axis2=2)
     # The median is zero in an image that is mostly blank, such as an angiogram.
     usual = np.maximum(np.median(variances, axis=0), thresholds.LEAST_RIDGE * variances.mean(axis=0))
-    return np.diag(thresholds.RIDGES * usual + thresholds.FLAT_VARIANCE)
+    return np.diag(usual * shares + thresholds.FLAT_VARIANCE)
 
 
 def _inverses(matrices: Array) -> Array:
@@ -93,9 +93,16 @@ class LocalObjective(Objective):
 
     @classmethod
     def over(
-        cls, grey: Objective, channels: tuple[Channels, Channels], pose: Pose, width: float
+        cls,
+        grey: Objective,
+        channels: tuple[Channels, Channels],
+        pose: Pose,
+        width: float,
+        *,
+        has_echoes: bool,
     ) -> "LocalObjective":
-        """On the points of `grey`, in windows `width` mm wide."""
+        """On the points of `grey`, in windows `width` mm wide. `has_echoes`: one image is ultrasound."""
+        shares = thresholds.ULTRASOUND_RIDGES if has_echoes else thresholds.RIDGES
         windows, points = Windows(grey.samples, grey.sampled, width), grey.samples.points
         values, gradients = _read_channels(channels[0], np.eye(4), points)
         others = _read_channels(channels[1], pose.sampled_to_interpolated, points)[0]
@@ -104,10 +111,10 @@ class LocalObjective(Objective):
             **vars(grey),
             windows=windows,
             interpolated_channels=channels[1],
-            interpolated_ridge=_ridge(windows.covariances(others, others)),
+            interpolated_ridge=_ridge(windows.covariances(others, others), shares),
             channels=values,
             channel_gradients=gradients,
-            precisions=_inverses(covariances + _ridge(covariances)),
+            precisions=_inverses(covariances + _ridge(covariances, shares)),
         )
 
     @cached_property

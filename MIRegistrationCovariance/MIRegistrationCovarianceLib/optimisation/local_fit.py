@@ -77,9 +77,11 @@ def _local_level(pyramid: Pyramid, name: str, schedule: Schedule) -> _Level:
     count = np.clip(
         thresholds.WINDOW_POINTS * pyramid.middle_samples.volumes.sum() / window**3, *scale.points
     )
+    # A volume that is saved as NRRD or NIfTI loses its modality, but ultrasound keeps its unscanned surround.
+    has_echoes = any(image.grid.coverage is not None and not image.is_ct for image in pyramid.images)
 
     def first_fit(grey: Objective, pose: Pose) -> Fit:
-        return LocalObjective.over(grey, level.channels, pose, window).at(pose)
+        return LocalObjective.over(grey, level.channels, pose, window, has_echoes=has_echoes).at(pose)
 
     return _Level(
         level.grids, pyramid.sampler.draw(count, thresholds.LOCAL_FLAT_SHARE), level.blur, schedule, first_fit

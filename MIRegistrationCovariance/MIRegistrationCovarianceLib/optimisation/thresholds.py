@@ -55,7 +55,7 @@ class LocalScale(NamedTuple):
 # Windows of 2.2 to 3 and blurs of 0.22 to 0.38 change PET / CT's mean error by under 0.3 mm.
 LOCAL_SCALES = {
     "middle": LocalScale(0.45, 4.0, (4_000, 16_000)),
-    "fine": LocalScale(0.27, 2.5, (16_000, 60_000)),
+    "fine": LocalScale(0.33, 2.6, (16_000, 60_000)),
 }
 WINDOW_POINTS = 48  # at 32, the seed changes PET / CT's result by over 1 mm
 LOCAL_FLAT_SHARE = 3.0  # nearly even sampling, so that every window has points; 0.7 to 30 do about as well

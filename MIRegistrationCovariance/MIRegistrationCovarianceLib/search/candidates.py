@@ -56,7 +56,8 @@ def find_candidates(
     from_start = found.ranked[:1]
     for matrix in hints:
         found.refine(pyramid.pose(matrix))
-    found.search(thresholds.QUICK_PASS, stage(progress, 0.05, 0.1))
+    if not found.is_settled(thresholds.UNMISTAKABLE_DETAIL):
+        found.search(thresholds.QUICK_PASS, stage(progress, 0.05, 0.1))
     structural = cache(lambda: StructuralOptima(pyramid, start, settings.dof))
     if settings.search and not found.is_settled(SETTLING_DETAIL):
         shares_little = found.ranked and not found.ranked[0].shares_much

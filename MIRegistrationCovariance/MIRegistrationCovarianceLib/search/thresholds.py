@@ -28,6 +28,7 @@ GAIN_PER_LOSS = 3.0
 
 # When to stop. Any-start pairs.
 SETTLING_DETAIL = 0.13  # above this, a clear winner spares the wider searches
+UNMISTAKABLE_DETAIL = 0.6  # above this only look-alikes are sought; two people's heads match 0.32
 SETTLING_OVERLAP = 0.35
 LEAST_PROGRESS = {
     0: 0.15,
