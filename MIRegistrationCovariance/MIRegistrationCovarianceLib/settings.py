@@ -37,7 +37,8 @@ class RegistrationSettings:
     )
     ct_window: str = setting(
         "full",
-        "Which CT values are matched: the full range, bone (150 to 1500 HU) or soft tissue (-160 to 240 HU).",
+        "Which CT values are matched: the full range, bone (150 to 1500 HU) or soft tissue (-160 to 240 HU, "
+        "with bone left out).",
         choices=("full", *CT_WINDOWS),
     )
     different_patients: bool = setting(

@@ -98,6 +98,8 @@ def _windowed(
     if intensities.high <= low or intensities.low >= high:
         raise InputError(f"The {name} CT shows nothing in the {ct_window} window. Use the full range.")
     array = volume.array.astype(np.float32)
+    if ct_window == "soft-tissue":
+        array[array > high] = np.nan  # bone is left out, as its clipped outline would still lead the match
     array.clip(low, high, out=array, where=array > intensities.padding)
     return replace(volume, array=array), IntensityRange(low, high, intensities.padding, high - low)
 
