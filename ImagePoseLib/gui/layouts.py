@@ -7,6 +7,8 @@ from typing import Any
 import qt
 import slicer
 
+_NARROWEST_VIEW = 160  # pixels
+
 
 @dataclass(frozen=True)
 class View:
@@ -61,6 +63,7 @@ class Layout:
         layoutNode = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
         if layoutNode.IsLayoutDescription(self.number):
             return
+        slicer.app.layoutManager().connect("layoutChanged(int)", self._allowNarrowViews)
         wasDisabled = layoutNode.GetDisableModifiedEvent()
         layoutNode.SetDisableModifiedEvent(True)  # or all views are arranged again, which slows the start
         layoutNode.AddLayoutDescription(self.number, self.xml())
@@ -88,6 +91,13 @@ class Layout:
         for name in manager.sliceViewNames():
             controller = manager.sliceWidget(name).sliceController()
             qt.QCoreApplication.sendPostedEvents(controller, qt.QEvent.MetaCall)
+
+    def _allowNarrowViews(self, number: int) -> None:
+        """Three views' toolbars side by side would force the window wider than a laptop's screen."""
+        for view in (view for row in self.rows for view in row) if number == self.number else ():
+            widget = view.node and slicer.app.layoutManager().viewWidget(view.node)
+            if widget:
+                widget.minimumWidth = _NARROWEST_VIEW
 
     def xml(self) -> str:
         rows = ("".join(view.xml() for view in row) for row in self.rows)

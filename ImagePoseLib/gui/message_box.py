@@ -61,5 +61,6 @@ def plainLabel() -> Any:
     label = qt.QLabel()
     label.textFormat = qt.Qt.PlainText
     label.wordWrap = True
+    label.minimumWidth = 1  # or a long path in a message would widen the window
     label.textInteractionFlags = qt.Qt.TextSelectableByMouse
     return label

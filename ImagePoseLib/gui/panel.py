@@ -19,6 +19,7 @@ from ImagePoseLib.gui.node_watcher import NodeWatcher
 from ImagePoseLib.gui.parameters import Binding
 from ImagePoseLib.gui.preview_job import PreviewJob
 from ImagePoseLib.gui.section import Logic, Section, State
+from ImagePoseLib.gui.widgets import FullHeight
 from ImagePoseLib.progress import Progress
 
 AnySection = TypeVar("AnySection", bound=Section[Any, Any])
@@ -75,6 +76,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
         ScriptedLoadableModuleWidget.setup(self)
         self.form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
         self.layout.addWidget(self.form)
+        self._fullHeight = FullHeight(self.form)
         self.ui = slicer.util.childWidgetVariables(self.form)
         self.form.setMRMLScene(slicer.mrmlScene)
         for selector in slicer.util.findChildren(self.form, className="qMRMLNodeComboBox"):
@@ -108,6 +110,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
             job.abandon()
         for section in self.sections:
             section.cleanup()
+        self.form.removeEventFilter(self._fullHeight)
         self._disconnectParameters()
         self._updateTimer.stop()
         self.removeObservers()

@@ -35,6 +35,22 @@ def setText(label: Any, text: str) -> None:
     label.text, label.visible = text, bool(text)
 
 
+class FullHeight(qt.QObject):
+    """Keeps a form as tall as its wrapped text needs.
+
+    Slicer's module panel allows one line for each wrapped label, and takes the rest from the other rows.
+    """
+
+    def __init__(self, form: Any) -> None:
+        super().__init__(form)
+        form.installEventFilter(self)
+
+    def eventFilter(self, form: Any, event: Any) -> bool:
+        if event.type() in (qt.QEvent.Resize, qt.QEvent.LayoutRequest):
+            form.minimumHeight = max(form.layout().totalHeightForWidth(form.width), 0)
+        return False
+
+
 def scrollAreaOf(widget: Any) -> Any:
     area = widget.parentWidget()
     while area is not None and not isinstance(area, qt.QScrollArea):
