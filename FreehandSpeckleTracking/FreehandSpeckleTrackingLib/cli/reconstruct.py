@@ -3,8 +3,6 @@
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
 from FreehandSpeckleTrackingLib.cli.inputs import for_each_sweep, listed, read_calibration, read_scan
 from FreehandSpeckleTrackingLib.errors import Untrackable
 from FreehandSpeckleTrackingLib.files import results
@@ -19,7 +17,6 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_folder, write_text_atomically
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.report.drawing import save_png
-from ImagePoseLib.verdict import Verdict
 
 _NO_CALIBRATION = (
     "There is no volume without a calibration or a tracker's positions. Make a calibration with "
@@ -58,11 +55,7 @@ def reconstruct_sweeps(options: Namespace, progress: Progress | None) -> Outcome
             try:
                 probe = calibrate(sweeps[0], length=options.length, progress=stage(progress, 0.1, 0.3))
             except Untrackable as refusal:
-                nowhere, none = np.full((len(sweeps[0]), 4, 4), np.nan), np.empty((0, 2))
-                verdict, outline = Verdict((str(refusal),)), sweeps[0].region.outline
-                refused = Trajectory(
-                    nowhere, verdict, TrackSettings(**tracking), outline, none, none, nowhere[:, 0, :0]
-                )
+                refused = Trajectory.unplaced(sweeps[0], str(refusal), TrackSettings(**tracking))
         result, volume = reconstruct(
             sweeps,
             probe,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from FreehandSpeckleTrackingLib.calibration.model import Calibration
 from FreehandSpeckleTrackingLib.compounding.compound import compound
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.patient_orientation import IN_TRACKER_SPACE, NOT_ORIENTED, Placement
 from FreehandSpeckleTrackingLib.settings import CompoundSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep
@@ -316,7 +317,7 @@ def require_direction(direction: int | None, located: bool) -> None:
 
 def describe(measurement: Measurement, unit: str) -> str:
     """With enough decimals to show the interval."""
-    decimals = int(np.clip(1 - np.floor(np.log10(max(2 * measurement.deviation, 1e-9))), 1, 4))
+    decimals = int(np.clip(1 - np.floor(np.log10(max(2 * measurement.deviation, TINY))), 1, 4))
     value, low, high = (f"{number:.{decimals}f}" for number in (measurement.value, *measurement.interval))
     return f"{value} {unit} (95% interval {low} to {high})"
 

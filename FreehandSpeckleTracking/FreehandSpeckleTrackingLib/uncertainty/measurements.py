@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import ndimage
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.uncertainty.propagation import PoseErrors, point_jacobian
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -21,7 +22,6 @@ _EDGE_MARGIN = 1.5  # voxels; a segment that was drawn up to the edge ends withi
 # These two only bound the work.
 _MOST_PLANES = 200
 _MOST_POINTS = 4000
-_TINY = 1e-9
 _UNRELIABLE = "The sweep is unreliable, so the true value may lie outside this interval."
 _AT_EDGE = {
     "mm": "An end lies outside what was scanned.",
@@ -47,7 +47,7 @@ class Measurement:
 
     def brief(self, unit: str) -> str:
         """Such as "34 mm (20-49)", with no more digits than the interval supports."""
-        decimals = int(np.clip(np.ceil(-np.log10(max(self.deviation, _TINY))), 0, 4))
+        decimals = int(np.clip(np.ceil(-np.log10(max(self.deviation, TINY))), 0, 4))
         value, low, high = (f"{number:.{decimals}f}" for number in (self.value, *self.interval))
         return f"{value} {unit} ({low}-{high})"
 
@@ -92,7 +92,7 @@ def measure_ellipsoid(errors: PoseErrors, outline: Array, axes: Array) -> Measur
     """
     lines = axes[:, 1] - axes[:, 0]
     lengths = np.linalg.norm(lines, axis=1)
-    for first, second in combinations(lines / np.maximum(lengths, _TINY)[:, None], 2):
+    for first, second in combinations(lines / np.maximum(lengths, TINY)[:, None], 2):
         if np.linalg.norm(np.cross(first, second)) < np.cos(np.radians(_MOST_SLANT)):
             raise InputError("The three axes are not at right angles. Draw them in two different views.")
     weights = np.zeros((len(errors.poses), 6, 1))
@@ -151,7 +151,7 @@ def _slab_variance(errors: PoseErrors, points: Array, voxel_size: float) -> floa
     centroids = in_slab @ points / np.maximum(counts, 1)[:, None]
     thickness = (in_slab * -np.diff(heights, axis=0)).sum(axis=1) / np.maximum(counts, 1)
     areas = counts / np.maximum(2 * voxel_size, np.abs(thickness))
-    shares = areas * np.sign(thickness) / max(areas @ np.abs(thickness), _TINY)
+    shares = areas * np.sign(thickness) / max(areas @ np.abs(thickness), TINY)
     thickening = shares[:, None] * (poses[:-1, None, :3, 2] @ point_jacobian(centroids))[:, 0]
     weights = np.zeros((len(errors.poses), 6, 1))
     weights[frames[1:], :, 0] += thickening
