@@ -2,6 +2,7 @@
 
 import numpy as np
 import slicer
+from numpy.typing import ArrayLike
 from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
 from vtk import vtkMatrix4x4, vtkStringArray
 
@@ -60,7 +61,7 @@ def cropped_mask(array: Array, ijk_to_ras: Array, what: str) -> Volume:
     return Volume(np.pad(content, 1), ijk_to_ras @ index_shift(first))
 
 
-def index_shift(offset: list[float]) -> Array:
+def index_shift(offset: ArrayLike) -> Array:
     matrix = np.eye(4)
     matrix[:3, 3] = offset
     return matrix

@@ -6,8 +6,8 @@ from unittest import mock
 import numpy as np
 import slicer
 
+from ImagePoseLib.gui import file_dialogs
 from ImagePoseLib.scene.volumes import update_volume_node, volume_from_node
-from MIRegistrationCovarianceLib.gui import controls
 from MIRegistrationCovarianceLib.samples import sample_pair
 from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing.Application.driving import ApplicationTest, click, open_panel, settle, wait_for_job, wait_until
@@ -35,8 +35,8 @@ def choose(selector, node):
 
 def pick(button, path):
     """Press a button, and answer its file dialog."""
-    dialogs = dict.fromkeys(("askForFile", "askForFolder", "askWhereToSave"), lambda *_question: str(path))
-    with mock.patch.multiple(controls, **dialogs):
+    dialogs = dict.fromkeys(("chooseFile", "chooseFolder", "chooseFileToSave"), lambda *_question: str(path))
+    with mock.patch.multiple(file_dialogs, **dialogs):
         click(button)
     settle()
 

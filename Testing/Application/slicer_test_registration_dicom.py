@@ -14,7 +14,9 @@ from MIRegistrationCovarianceLib.transform.parameters import rms_distance
 from Testing.Application.driving import (
     REAL_DATA,
     ApplicationTest,
+    assert_fits_small_screen,
     click,
+    modification_times,
     node_ids,
     open_panel,
     settle,
@@ -153,7 +155,13 @@ class RegistrationAssessing(RegistrationCase):
 
     def test_refreshing_changes_nothing_in_the_scene(self):
         self.register()
-        nodes = [slicer.mrmlScene.GetNodeByID(each) for each in node_ids()]
-        before = [node.GetMTime() for node in nodes]
+        before = modification_times()
         self.panel.refresh()
-        self.assertEqual(([node.GetMTime() for node in nodes], len(node_ids())), (before, len(nodes)))
+        self.assertEqual(modification_times(), before)
+
+    def test_the_whole_panel_fits_a_small_screen(self):
+        self.register()
+        for section in slicer.util.findChildren(self.panel.form, className="ctkCollapsibleButton"):
+            self.addCleanup(setattr, section, "collapsed", section.collapsed)
+            section.collapsed = False
+        assert_fits_small_screen(self.panel)

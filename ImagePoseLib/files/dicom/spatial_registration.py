@@ -45,7 +45,7 @@ _IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 _SAME_FRAME = ("125021", "Frame of Reference Identity")
 _BY_CONTENT = ("125024", "Image Content-based Alignment")
 _SERIES_NUMBER = 9001  # after the scanner's own series in a viewer's list
-_ROUNDING = 1e-6
+_ROUNDING = 1e-5  # other tools write six decimals
 
 
 def share_a_frame(fixed: Headers, moving: Headers) -> bool:
@@ -57,7 +57,7 @@ def require_references(fixed: Headers, moving: Headers) -> None:
     """Refuse series that a registration object could not refer to."""
     needed = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID")
     for role, headers in (("fixed", fixed), ("moving", moving)):
-        with parsing_dicom(f"The {role} series"):
+        with parsing_dicom():
             missing = [name for name in needed if not all(header.get(name) for header in headers)]
         if missing:
             raise InputError(f"The {role} series has no {missing[0]}, so no DICOM object can refer to it.")
@@ -81,7 +81,7 @@ def write_spatial_registration(
     images: with the frame's UID it would move the fixed series too.
     """
     require_references(fixed, moving)
-    with parsing_dicom("A series' header"):
+    with parsing_dicom():
         dataset = _patient_and_study(fixed[0])
         _describe(dataset, remark or "Registration")
         dataset.RegistrationSequence = [

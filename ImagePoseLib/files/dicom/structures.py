@@ -122,7 +122,7 @@ def _structure(region: Dataset, drawn: Dataset) -> Structure:
             loose.append(points)
         elif len(points) >= 3:
             outlines.append(points)
-    colour = tuple(float(value) / 255 for value in drawn.get("ROIDisplayColor") or (255, 90, 230))
+    colour = tuple(float(value) / 255 for value in drawn.get("ROIDisplayColor") or (255, 255, 0))
     name = str(region.get("ROIName") or f"Structure {region.ROINumber}").strip()
     return Structure(name, colour, tuple(outlines), np.vstack(loose))
 

@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from importlib import import_module
 from pathlib import Path
 
 from ImagePoseLib.cli.command import Exit
@@ -12,7 +11,7 @@ from ImagePoseLib.cli.executors import open_executor
 from ImagePoseLib.cli.options import input_paths, settings_from
 from ImagePoseLib.cli.terminal import Outcome, print_outcome, progress_bar
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.files.atomic_output import output_file, output_folder, write_text_atomically
+from ImagePoseLib.files.atomic_output import output_file, output_folder
 from ImagePoseLib.progress import Progress, stage
 from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
@@ -27,47 +26,26 @@ def align_pair(options: Namespace, progress: Progress | None) -> Outcome:
         raise InputError("An assessment has no start. Give the alignment to assess as --transform.")
     stage(progress)(0, "Reading")
     with inputs.reading_pair(options) as read_pair:
-        from ImagePoseLib.report.drawing import save_png
         from MIRegistrationCovarianceLib import assess, register
-        from MIRegistrationCovarianceLib.cli import summaries
+        from MIRegistrationCovarianceLib.cli import pictures, summaries
         from MIRegistrationCovarianceLib.files import results
-        from MIRegistrationCovarianceLib.report import registration_report
 
         pair = read_pair()
     with _output(options, results.REGISTRATION_FILES) as folder, ThreadPoolExecutor(1) as background:
         checks = inputs.read_checks(options, pair.fixed)
         start = pair.read_transform(options.transform or options.initial)
         results.require_formats(options, pair)
-        if options.resample or (options.resample is None and not assessing):
-            background.submit(import_module, "SimpleITK")
         arguments = {**pair.volumes, **checks.arguments, **settings, "progress": stage(progress, 0.1, 0.8)}
         if assessing:
             result = assess(moving_to_fixed=start, **arguments)
         else:
             result = register(initial=start, landmarks_set_start=options.landmark_start, **arguments)
         stage(progress)(0.8, "Writing")
-        unasked = options.resample is None and not assessing and result.verdict.reliable
-        copy = (
-            background.submit(results.write_resampled, result, pair, folder)
-            if options.resample or unasked
-            else None
-        )
+        wanted = not assessing and result.verdict.reliable if options.resample is None else options.resample
+        copy = background.submit(results.write_resampled, result, pair, folder) if wanted else None
         results.write_registration(result, checks, folder)
         results.write_formats(options, result, pair, folder)
-        identifiers = (
-            results.patient_identifiers(pair.fixed.headers, pair.moving.headers) if options.identify else None
-        )
-        report = registration_report(
-            result,
-            pair.volumes["fixed"],
-            pair.volumes["moving"],
-            initial=start,
-            landmark_names=checks.landmarks[0].labels if checks.landmarks else (),
-            outlines=checks.outlines,
-            identifiers=identifiers,
-        )
-        write_text_atomically(folder / results.REPORT, report.html())
-        save_png(report.summary(), folder / results.PICTURE)
+        pictures.write_report(result, pair, checks, start, folder, identify=options.identify)
         if copy:
             copy.result()
     return summaries.outcome(result, checks, summaries.file_notes(options, result, pair))
@@ -90,11 +68,9 @@ def apply_transform(options: Namespace) -> int:
 
 
 def validate_pair(options: Namespace) -> int:
-    from ImagePoseLib.report.drawing import save_png
     from MIRegistrationCovarianceLib import monte_carlo
-    from MIRegistrationCovarianceLib.cli import summaries
+    from MIRegistrationCovarianceLib.cli import pictures, summaries
     from MIRegistrationCovarianceLib.files import inputs, results
-    from MIRegistrationCovarianceLib.report import agreement_picture, deviations_picture
 
     settings = settings_from(options, StudySettings)
     with (
@@ -114,8 +90,7 @@ def validate_pair(options: Namespace) -> int:
             **settings,
         )
         results.write_study(study, folder)
-        save_png(deviations_picture(study), folder / results.DEVIATIONS_PICTURE)
-        save_png(agreement_picture(study), folder / results.AGREEMENT_PICTURE)
+        pictures.write_study_pictures(study, folder)
     checkpoint.unlink(missing_ok=True)
     return print_outcome(Outcome(study.verdict, tuple(summaries.study_lines(study))), options)
 

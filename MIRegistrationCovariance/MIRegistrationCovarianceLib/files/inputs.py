@@ -1,6 +1,5 @@
 """The files that a command line names."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -102,9 +101,7 @@ def reading_pair(options: Namespace) -> Iterator[Callable[[], Pair]]:
                 volumes[f"{role}_mask"] = read_volume(path)
         return Pair(sources["fixed"], sources["moving"], volumes)
 
-    # pydicom's warnings may name the patient, and two threads would undo each other's silencing of them.
-    with warnings.catch_warnings(), ThreadPoolExecutor(2) as threads:
-        warnings.filterwarnings("ignore", module="pydicom")
+    with ThreadPoolExecutor(2) as threads:
         futures = {role: threads.submit(source.read) for role, source in sources.items()}
         yield finish
 

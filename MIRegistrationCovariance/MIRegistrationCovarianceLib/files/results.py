@@ -146,12 +146,15 @@ def write_dicom(
 
 def patient_identifiers(fixed: Sequence[Any], moving: Sequence[Any]) -> dict[str, str]:
     """For a report that is to name its patient, from the two series' headers."""
+    from ImagePoseLib.files.dicom.dataset import parsing_dicom
+
     found = {}
     for role, headers in (("Fixed", fixed), ("Moving", moving)):
         if headers:
-            name, number, date = (
-                str(headers[0].get(key) or "") for key in ("PatientName", "PatientID", "StudyDate")
-            )
+            with parsing_dicom():
+                name, number, date = (
+                    str(headers[0].get(key) or "") for key in ("PatientName", "PatientID", "StudyDate")
+                )
             parts = (name.replace("^", " ").strip(), number and f"ID {number}", date and f"study of {date}")
             found[f"{role} series"] = ", ".join(filter(None, parts))
     return found

@@ -1,4 +1,4 @@
-"""File dialogs, and the boxes that choose one segment."""
+"""The question which volume to open, and the boxes that choose one segment."""
 
 import html
 from typing import Any
@@ -9,18 +9,6 @@ from slicer.i18n import tr as _
 
 from ImagePoseLib.gui.section import Host
 from MIRegistrationCovarianceLib.gui.parameters import isSegmentation
-
-
-def askForFile(title: str, patterns: str) -> str:
-    return qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, "", patterns)
-
-
-def askForFolder(title: str) -> str:
-    return qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
-
-
-def askWhereToSave(title: str, name: str, patterns: str) -> str:
-    return qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), title, name, patterns)
 
 
 def askForIndex(title: str, question: str) -> int | None:

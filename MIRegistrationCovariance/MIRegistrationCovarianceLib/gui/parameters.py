@@ -1,6 +1,6 @@
 """What the panel remembers in the scene."""
 
-from dataclasses import fields
+from dataclasses import asdict
 from typing import Annotated, Any, Union
 
 import slicer
@@ -90,5 +90,5 @@ def selectResult(parameters: Any, transform: Any) -> None:
             checks.moving_landmarks,
         )
         parameters.structures, parameters.structureSegment = checks.structures, checks.segment
-        for field in fields(RegistrationSettings):
-            parameters.setValue(field.name, type(field.default)(getattr(result.settings, field.name)))
+        for name, default in asdict(RegistrationSettings()).items():
+            parameters.setValue(name, type(default)(getattr(result.settings, name)))

@@ -18,6 +18,7 @@ from ImagePoseLib.files.dicom.spatial_registration import read_spatial_registrat
 from ImagePoseLib.files.paths import PathLike
 from ImagePoseLib.files.transforms import read_transform, transform_format, write_transform
 from ImagePoseLib.files.volumes import read_volume
+from ImagePoseLib.rigid import nearest_orthonormal, transform_points
 from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import Node, add_node
 from ImagePoseLib.scene.transforms import set_matrix_to_parent
@@ -28,6 +29,7 @@ from MIRegistrationCovarianceLib.scene import results
 from MIRegistrationCovarianceLib.scene.fingerprints import right_handed
 
 _FORMATS = {".dcm": "dicom", ".tfm": "itk", ".lta": "lta", ".mat": "fsl"}
+_ROUNDING = 0.1  # voxels
 
 
 @dataclass(frozen=True)
@@ -92,4 +94,14 @@ def _origin(node: Node, placed: Volume, form: str) -> _Origin:
             raise InputError(f'"{node.GetName()}" no longer has the size of its file. Save it first.')
     else:
         volume = Volume(placed.array, node_ijk_to_ras(node))
-    return _Origin(volume, right_handed(placed)[1] @ np.linalg.inv(right_handed(volume)[1]))
+    to_world = right_handed(placed)[1] @ np.linalg.inv(right_handed(volume)[1])
+    return _Origin(volume, _without_rounding(to_world, volume))
+
+
+def _without_rounding(matrix: Array, volume: Volume) -> Array:
+    """Two readers place a series a little differently, which must not make a rigid result an affine one."""
+    rigid = np.eye(4)
+    rigid[:3, :3] = nearest_orthonormal(matrix[:3, :3])
+    rigid[:3, 3] = transform_points(matrix, volume.centre) - rigid[:3, :3] @ volume.centre
+    apart = np.linalg.norm(transform_points(matrix - rigid, volume.corners), axis=1).max()
+    return rigid if apart < _ROUNDING * volume.spacing.min() else matrix

@@ -57,9 +57,10 @@ class _AlignmentJob:
         self._start = None if initial is None else inputs.start(initial, output)
         self._start_record = results.start_record(initial, output)
         self._before = matrix_to_parent(output) if output is not None and output.IsLinear() else None
+        self._by_hand = self._before if self._applied and not results.holds_fitted_result(output) else None
 
     def store(self, result: Registration) -> Node:
-        """The world-to-world transform. It is not applied, unless it already was."""
+        """The world-to-world transform. One that was applied stays so, unless its new pose is unreliable."""
         if self._read()[1] != self._fingerprints:
             raise InputError("An input was edited or moved during the registration. Register again.")
         scene = self._inputs.fixed.GetScene()
@@ -72,7 +73,19 @@ class _AlignmentJob:
         self._checks.remember(transform)
         update_inverse(transform)
         redraw_if_drawn(transform, result)
+        if not (result.verdict.reliable or (result.assessed and self._holds(result.moving_to_fixed))):
+            take_off(transform)
+            self._keep_manual_alignment()
         return transform
+
+    def _holds(self, matrix: Array) -> bool:
+        """Whether the output had this very matrix when the job was made."""
+        return self._before is not None and np.array_equal(matrix, self._before)
+
+    def _keep_manual_alignment(self) -> None:
+        if self._by_hand is not None and not same_matrix(self._by_hand, np.eye(4)):
+            kept = add_node(self._inputs.fixed.GetScene(), "vtkMRMLLinearTransformNode", "Manual alignment")
+            set_matrix_to_parent(kept, self._by_hand)
 
     def _read(self) -> tuple[dict[str, Volume], dict[str, Any]]:
         self._inputs.check(self._output)
@@ -100,24 +113,11 @@ class RegistrationJob(_AlignmentJob):
     ) -> None:
         super().__init__(inputs, settings, checks, output=output, initial=initial)
         self._arguments["landmarks_set_start"] = landmarks_set_start
-        self._by_hand: Array | None = None
-        if self._applied and not results.holds_fitted_result(self._output):
-            self._by_hand = self._before
         if self._start is None and not landmarks_set_start:
             self._start = self._by_hand
 
     def compute(self, progress: Progress | None = None) -> Registration:
         return library.register(**self._arguments, initial=self._start, progress=progress)
-
-    def store(self, result: Registration) -> Node:
-        """An unreliable result is taken off, and the user's own alignment that it replaces is kept."""
-        transform = super().store(result)
-        if not result.verdict.reliable:
-            take_off(transform)
-            if self._by_hand is not None and not same_matrix(self._by_hand, np.eye(4)):
-                kept = add_node(transform.GetScene(), "vtkMRMLLinearTransformNode", "Manual alignment")
-                set_matrix_to_parent(kept, self._by_hand)
-        return transform
 
 
 class AssessmentJob(_AlignmentJob):
@@ -139,7 +139,7 @@ class AssessmentJob(_AlignmentJob):
         return replace(result, starting_landmarks=self._starting_landmarks)
 
     def store(self, result: Registration) -> Node:
-        if self._before is not None and not np.array_equal(matrix_to_parent(self._output), self._before):
+        if self._before is not None and not self._holds(matrix_to_parent(self._output)):
             raise InputError("The transform was moved during the assessment. Assess it again.")
         return super().store(result)
 

@@ -7,10 +7,12 @@ from ImagePoseLib.runtime.limits import require_within
 from ImagePoseLib.scene.nodes import Node, add_node
 
 _MOST_POINTS = 1000  # beyond this Slicer's views crawl
+# None is green or magenta, which the fusion has.
+TARGET_COLOUR = (1.0, 1.0, 0.0)
 _STYLES = {
-    "targets": ("Targets", "Target ", (1.0, 0.35, 0.9)),
-    "fixed_landmarks": ("Fixed landmarks", "F", (0.3, 1.0, 0.4)),
-    "moving_landmarks": ("Moving landmarks", "M", (1.0, 0.65, 0.1)),
+    "targets": ("Targets", "Target ", TARGET_COLOUR),
+    "fixed_landmarks": ("Fixed landmarks", "F", (0.0, 0.9, 1.0)),
+    "moving_landmarks": ("Moving landmarks", "M", (1.0, 0.45, 0.0)),
 }
 
 

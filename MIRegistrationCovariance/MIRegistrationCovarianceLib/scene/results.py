@@ -123,10 +123,11 @@ def why_outdated(
 ) -> str | None:
     """Why the result is not the one that these choices would give; None if it is."""
     result, record = stored_registration(transform), _record(transform)
-    for name, label in _SETTING_LABELS.items():
+    # The first release's panel took only the motion over from a result that a script had made.
+    for name in _SETTING_LABELS if record["version"] > 1 else ["dof"]:
         steers_only = result.assessed and name in ("dof", "search")
         if getattr(settings, name) != getattr(result.settings, name) and not steers_only:
-            return f"{label} was changed after the registration."
+            return f"{_SETTING_LABELS[name]} was changed after the registration."
     if not result.assessed and from_landmarks != (result.starting_landmarks is not None):
         return "The start from landmarks was changed after the registration."
     if "start" in record:

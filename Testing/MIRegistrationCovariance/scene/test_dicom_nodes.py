@@ -30,9 +30,9 @@ def open_pair(scene, folder):
 
 
 def as_the_dicom_module_loads(scene, folder, files):
-    """With the slices in reverse, and only their instance UIDs to say where they came from."""
+    """With the slices in reverse, a rounded spacing, and only instance UIDs to say where they came from."""
     volume = read_volume(folder)
-    reverse = rigid_matrix((0, 0, len(volume.array) - 1), (0, 0, 0)) @ np.diag([1, 1, -1, 1])
+    reverse = rigid_matrix((0, 0, len(volume.array) - 1), (0, 0, 0)) @ np.diag([1, 1, -1.0001, 1])
     node = add_volume(scene, Volume(volume.array[::-1], volume.ijk_to_ras @ reverse))
     datasets = sorted(map(pydicom.dcmread, folder.iterdir()), key=lambda each: -each.ImagePositionPatient[2])
     files.update({each.SOPInstanceUID: each.filename for each in datasets})
@@ -67,6 +67,8 @@ def test_the_exported_object_joins_the_series_wherever_the_nodes_lie(scene, tmp_
         step()
         layer.export_transform(transform, tmp_path / "out.dcm")
         assert rms_distance(read_transform(tmp_path / "out.dcm"), coarse_pair()[2], POINTS) < 0.6
+        assert b"RIGID_SCALE" not in (tmp_path / "out.dcm").read_bytes()
+        assert b"AFFINE" not in (tmp_path / "out.dcm").read_bytes()
         imported.append(matrix_to_parent(layer.import_transform(tmp_path / "out.dcm", fixed, moving)))
     np.testing.assert_allclose(imported, [*[matrix_to_parent(transform)] * 2, np.eye(4)], atol=1e-4)
 

@@ -6,9 +6,9 @@ import qt
 from slicer.i18n import tr as _
 
 from ImagePoseLib.files.dicom.spatial_registration import SHARED_FRAME, share_a_frame
+from ImagePoseLib.gui import file_dialogs
 from ImagePoseLib.scene import dicom_origin
 from MIRegistrationCovarianceLib import scene
-from MIRegistrationCovarianceLib.gui import controls
 from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
 
 # In the order of the format box.
@@ -69,4 +69,4 @@ class ExportSection(RegistrationSection):
         )
 
     def _ask(self, title: str, name: str) -> str:
-        return controls.askWhereToSave(title, name, f"*{Path(name).suffix}")
+        return file_dialogs.chooseFileToSave(self.panel.form, title, name, f"*{Path(name).suffix}")

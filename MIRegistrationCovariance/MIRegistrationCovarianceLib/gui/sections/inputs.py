@@ -9,6 +9,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from ImagePoseLib.files.stored_image import SeveralVolumes
+from ImagePoseLib.gui import file_dialogs
 from ImagePoseLib.gui.widgets import offerOnly
 from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import nodes_of_class
@@ -26,18 +27,16 @@ class InputsSection(RegistrationSection):
         ui = self.ui
         self._seen: list[Any] = []
         self._segmentBoxes = []
-        self.bars = {}
         ui.sampleButton.connect("clicked()", self._loadSample)
         for side in _SIDES:
             getattr(ui, f"{side}VolumeSelector").hideChildNodeTypes = ["vtkMRMLLabelMapVolumeNode"]
             box = getattr(ui, f"{side}SegmentBox")
             self._segmentBoxes.append(controls.SegmentBox(panel, box, f"{side}Mask", f"{side}Segment"))
-            self.bars[side] = panel.actionBar(
-                getattr(ui, f"{side}DicomButton"), ui.inputsBar, partial(self._openDicom, side)
-            )
-        self.startBar = panel.actionBar(ui.initialOpenButton, ui.advancedBar, self._openStart)
-        self.boxBar = panel.actionBar(ui.drawBoxButton, ui.advancedBar, self._drawBox)
-        self.maskBar = panel.actionBar(ui.maskOpenButton, ui.advancedBar, self._openMask)
+        self.bar = panel.actionBar(ui.fixedDicomButton, ui.inputsBar, partial(self._openDicom, "fixed"))
+        self.bar.alsoFor(ui.movingDicomButton, partial(self._openDicom, "moving"))
+        self.advancedBar = panel.actionBar(ui.initialOpenButton, ui.advancedBar, self._openStart)
+        self.advancedBar.alsoFor(ui.drawBoxButton, self._drawBox)
+        self.advancedBar.alsoFor(ui.maskOpenButton, self._openMask)
         self._tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
 
     def chooseDefaults(self) -> None:
@@ -106,7 +105,7 @@ class InputsSection(RegistrationSection):
             self.panel.logic.loadSample()
 
     def _openDicom(self, side: str) -> None:
-        folder = controls.askForFolder(_("Open the folder of one DICOM series"))
+        folder = file_dialogs.chooseFolder(self.panel.form, _("Open the folder of one DICOM series"))
         if not folder:
             return
         try:
@@ -129,7 +128,9 @@ class InputsSection(RegistrationSection):
 
     def _openStart(self) -> None:
         patterns = _("Transforms") + " (*.dcm *.tfm *.txt *.h5 *.mat *.lta);;" + _("All files") + " (*)"
-        if path := controls.askForFile(_("Open a transform of the moving volume"), patterns):
+        if path := file_dialogs.chooseFile(
+            self.panel.form, _("Open a transform of the moving volume"), patterns
+        ):
             parameters = self.panel.parameters
             parameters.initialTransform = self.panel.logic.loadTransform(
                 path, parameters.fixedVolume, parameters.movingVolume
@@ -141,7 +142,9 @@ class InputsSection(RegistrationSection):
         slicer.modules.markups.logic().JumpSlicesToLocation(*box.GetCenterWorld(), False)
 
     def _openMask(self) -> None:
-        if path := controls.askForFile(_("Open an RTSTRUCT of the fixed volume"), _("All files") + " (*)"):
+        if path := file_dialogs.chooseFile(
+            self.panel.form, _("Open an RTSTRUCT of the fixed volume"), _("All files") + " (*)"
+        ):
             parameters = self.panel.parameters
             with slicer.util.WaitCursor():
                 parameters.fixedMask = self.panel.logic.loadStructures(path, parameters.fixedVolume)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from slicer.i18n import tr as _
 
-from ImagePoseLib.gui.action_bar import ActionBar
 from ImagePoseLib.gui.widgets import scrollTo
 from MIRegistrationCovarianceLib import scene
 from MIRegistrationCovarianceLib.gui.parameters import chosenChecks, chosenInputs, chosenSettings
@@ -22,15 +21,11 @@ class RunSection(RegistrationSection):
         super().__init__(panel)
         self._fusion, self._carrying = fusion, carrying
         self.bar = panel.actionBar(self.ui.registerButton, self.ui.registerBar, self._register)
-        self.assessBar = panel.actionBar(self.ui.assessButton, self.ui.registerBar, self._assess)
+        self.bar.alsoFor(self.ui.assessButton, self._assess)
 
     def refresh(self, state: State) -> None:
-        reason = self.panel.busyReason() or self._whyNot()
-        for bar in (self.bar, self.assessBar):
-            bar.block(reason)
-        self.assessBar.reasonLabel.hide()  # the two buttons share one line of explanation
-        if self.assessBar.running:
-            self.bar.reasonLabel.hide()
+        self.bar.block(self.panel.busyReason() or self._whyNot())
+        self.ui.assessButton.enabled = self.ui.registerButton.enabled
 
     def _whyNot(self) -> str | None:
         parameters = self.panel.parameters
@@ -44,12 +39,18 @@ class RunSection(RegistrationSection):
 
     def _register(self) -> None:
         fromLandmarks = self.panel.parameters.landmarksSetStart
-        self._start(self.bar, partial(scene.RegistrationJob, landmarks_set_start=fromLandmarks))
+        self._start(partial(scene.RegistrationJob, landmarks_set_start=fromLandmarks))
 
     def _assess(self) -> None:
-        self._start(self.assessBar, scene.AssessmentJob)
+        """An applied result that still holds; else the starting transform, or the volumes as they lie."""
+        state = self.panel.readState()
 
-    def _start(self, bar: ActionBar, makeJob: Any) -> None:
+        def again(_inputs: Any, settings: Any, checks: Any, *, output: Any, initial: Any) -> Any:
+            return scene.AssessmentJob.again(output, settings, checks, initial)
+
+        self._start(again if state.applied and not state.hardened else scene.AssessmentJob)
+
+    def _start(self, makeJob: Any) -> None:
         parameters = self.panel.parameters
         self._fusion.stopMoving()
         inputs, output = chosenInputs(parameters), parameters.outputTransform
@@ -57,7 +58,7 @@ class RunSection(RegistrationSection):
             output = None  # it has become part of where the volume lies
         choices = inputs, chosenSettings(parameters), chosenChecks(parameters)
         job = makeJob(*choices, output=output, initial=parameters.initialTransform)
-        self.panel.run(bar, job.compute, partial(self._finish, job), [*inputs.nodes.values(), output])
+        self.panel.run(self.bar, job.compute, partial(self._finish, job), [*inputs.nodes.values(), output])
 
     def _finish(self, job: Any, result: Registration) -> Iterator[None]:
         transform = self.panel.parameters.outputTransform = job.store(result)

@@ -9,6 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from ImagePoseLib.formatting import length
+from ImagePoseLib.gui import file_dialogs
 from ImagePoseLib.gui.table_cells import fillCells, tintCell
 from ImagePoseLib.scene.markups import placed_indices
 from MIRegistrationCovarianceLib import scene
@@ -33,7 +34,7 @@ class SignOffSection(RegistrationSection):
         for name in _ROLES:
             getattr(ui, f"{name}AddButton").connect("clicked(bool)", partial(self._place, name))
         self.targetsBar = panel.actionBar(ui.targetsOpenButton, ui.targetsBar, self._openTargets)
-        self.structuresBar = panel.actionBar(ui.structuresOpenButton, ui.targetsBar, self._openStructures)
+        self.targetsBar.alsoFor(ui.structuresOpenButton, self._openStructures)
         self.landmarksBar = panel.actionBar(ui.landmarksOpenButton, ui.landmarksBar, self._openLandmarks)
         ui.targetTable.connect("cellClicked(int,int)", partial(self._goTo, "targets"))
         ui.landmarkTable.connect("cellClicked(int,int)", partial(self._goTo, "landmarks"))
@@ -125,7 +126,9 @@ class SignOffSection(RegistrationSection):
             self.panel.parameters.targets = self.panel.logic.loadTargets(path)
 
     def _openStructures(self) -> None:
-        if path := controls.askForFile(_("Open an RTSTRUCT of the fixed volume"), _("All files") + " (*)"):
+        if path := file_dialogs.chooseFile(
+            self.panel.form, _("Open an RTSTRUCT of the fixed volume"), _("All files") + " (*)"
+        ):
             parameters = self.panel.parameters
             with slicer.util.WaitCursor():
                 parameters.structures = self.panel.logic.loadStructures(path, parameters.fixedVolume)
@@ -138,4 +141,6 @@ class SignOffSection(RegistrationSection):
 
 
 def _askForPoints(title: str) -> str:
-    return controls.askForFile(title, _("Points") + " (*.csv *.tsv *.txt *.json *.fcsv)")
+    return file_dialogs.chooseFile(
+        slicer.util.mainWindow(), title, _("Points") + " (*.csv *.tsv *.txt *.json *.fcsv)"
+    )

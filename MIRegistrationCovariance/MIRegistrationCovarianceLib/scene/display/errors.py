@@ -11,10 +11,11 @@ from MIRegistrationCovarianceLib.scene.display import ellipsoids, tables
 from MIRegistrationCovarianceLib.scene.display.error_map import ERROR_MAP_ROLE, error_volume
 from MIRegistrationCovarianceLib.scene.display.least_certain_motion import remove_motion
 from MIRegistrationCovarianceLib.scene.display.study_charts import STUDY_ROLES
+from MIRegistrationCovarianceLib.scene.point_lists import TARGET_COLOUR
 
 GRID_ROLE, TARGETS_ROLE = "gridEllipsoids", "targetEllipsoids"
 _LEGEND_TITLES = {"total": "Expected\nerror (mm)", "noise": "Scatter\n(mm)", "bound": "Bound\n(mm)"}
-_TARGET_COLOUR, _GREY = (1.0, 0.35, 0.9), (0.7, 0.7, 0.7)
+_GREY = (0.7, 0.7, 0.7)
 
 
 def draw_errors(
@@ -69,7 +70,7 @@ def draw_targets(transform: Node, result: Registration, kind: str, magnification
     model.SetAndObservePolyData(
         ellipsoids.error_ellipsoids(result, result.chosen_targets, kind, magnification)
     )
-    model.GetDisplayNode().SetColor(_TARGET_COLOUR)
+    model.GetDisplayNode().SetColor(TARGET_COLOUR)
 
 
 def show_grid(transform: Node, shown: bool) -> None:
@@ -105,7 +106,7 @@ def _draw_map(transform: Node, result: Registration, kind: str, scale: tuple[flo
     display.SetAndObserveColorNodeID(error_colours(transform).GetID())
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(*scale)
-    display.SetThreshold(0, scale[1])  # below is not determined; above, a colour would understate the error
+    display.SetThreshold(0, np.finfo(np.float32).max)  # hides only what is not determined
     display.SetApplyThreshold(True)
     _legend(node, kind, scale[1]).SetVisibility3D(False)
 
