@@ -39,4 +39,5 @@ def gradient_size(grid: Grid, length: float) -> Grid:
 
 def squared_gradient(grid: Grid) -> Array:
     """Per mm², at each voxel."""
-    return sum(np.square(along) for along in np.gradient(grid.values, *grid.spacing[::-1].tolist()))
+    k, j, i = np.gradient(grid.values, *grid.spacing[::-1].tolist())
+    return k * k + j * j + i * i

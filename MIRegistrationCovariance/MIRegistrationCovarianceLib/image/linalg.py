@@ -8,6 +8,7 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 
+TINY = 1e-20  # keeps a quotient of sums that may both be zero finite; float32 holds it
 _ONE_CORE = 500_000  # multiplications that OpenBLAS does not share out
 
 

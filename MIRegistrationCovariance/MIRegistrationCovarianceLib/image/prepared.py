@@ -180,7 +180,7 @@ def _clean(slab: Array, intensities: IntensityRange, values: Array) -> Array | N
     with np.errstate(over="ignore"):
         shifted = np.subtract(slab, intensities.low, dtype=exact, out=values if exact is np.float32 else None)
         np.multiply(shifted, exact(1 / (intensities.high - intensities.low)), out=values)
-    real = slab > intensities.padding if np.isfinite(intensities.padding) else None
+    real = ~(slab <= intensities.padding) if np.isfinite(intensities.padding) else None
     lowest, highest = values.min(), values.max()
     if not -0.5 < lowest <= highest < 1.5:
         # Lone NaN, infinite and hot voxels take their neighbours' mean. Patches of NaN are left out.

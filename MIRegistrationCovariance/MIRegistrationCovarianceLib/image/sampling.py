@@ -9,7 +9,7 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image import thresholds
 from MIRegistrationCovarianceLib.image.grid import Grid, apply_operators
 from MIRegistrationCovarianceLib.image.interpolation import map_points
-from MIRegistrationCovarianceLib.image.linalg import inner
+from MIRegistrationCovarianceLib.image.linalg import TINY, inner
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 
 _RANDOM_CELLS = 16_381  # a prime, after which the cells' random numbers repeat
@@ -76,15 +76,15 @@ class Sampler:
             )
             allowed = [self._allowed(map_points(grid.to_ras, at)) for at in probes]
             self._share = np.mean(allowed, axis=0, dtype=np.float32)
-        self._mean = float(np.vecdot(strength, self._share) / (self._share.sum() + 1e-9))
+        self._mean = float(np.vecdot(strength, self._share) / (self._share.sum() + TINY))
         self._strength = strength.clip(0, thresholds.STRONGEST_EDGE * self._mean)
 
     def draw(self, count: float, flat_share: float = thresholds.FLAT_SHARE) -> Samples:
         """About `count` points, in the grid's memory order."""
-        density = self._strength + np.float32(flat_share * self._mean + 1e-9)
+        density = self._strength + np.float32(flat_share * self._mean + TINY**0.5)
         if self._image.has_gaps:
             density *= self._share > 0
-        density *= np.float32(count / (np.vecdot(density, self._share) + 1e-20))
+        density *= np.float32(count / (np.vecdot(density, self._share) + TINY))
         counts = density + self._chances
         used = np.flatnonzero(counts >= 1)
         counts = counts.take(used).astype(np.intp)

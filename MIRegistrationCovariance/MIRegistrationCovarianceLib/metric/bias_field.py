@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
+from MIRegistrationCovarianceLib.image.linalg import TINY, inner, sums_at, times
 from MIRegistrationCovarianceLib.metric import thresholds
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit, Objective
 from MIRegistrationCovarianceLib.transform.pose import Pose
@@ -62,7 +62,7 @@ def _newton_step(fit: Fit, terms: Array, logs: Array) -> Array:
         # Where each tissue lies must not pass for a bias field.
         levels, weighted = (given * (thresholds.LEVELS - 1)).astype(np.intp), weights * scores
         totals, shares = sums_at(levels, np.array([weighted, weights]), thresholds.LEVELS)
-        return weighted - weights * (totals / (shares + np.float32(1e-30))).take(levels, mode="wrap")
+        return weighted - weights * (totals / (shares + TINY)).take(levels, mode="wrap")
 
     weighted = np.array(
         [centred(sampled * slopes(1, 0), interpolated), centred(interpolated * slopes(0, 1), sampled)]
@@ -92,7 +92,7 @@ def _curvature(fit: Fit, terms: Array) -> Array:
             [across.T, inner(of_interpolated * second, of_interpolated)],
         ]
     )
-    scale = np.sqrt(np.abs(np.diag(curvature))) + 1e-12
+    scale = np.sqrt(np.abs(np.diag(curvature))) + TINY
     values, axes = np.linalg.eigh(curvature / scale / scale[:, None])
     curvature = (axes * (np.abs(values) + thresholds.CURVATURE_FLOOR)) @ axes.T * scale * scale[:, None]
     curvature[np.diag_indices(2 * len(terms))] += _PRIOR_CURVATURE

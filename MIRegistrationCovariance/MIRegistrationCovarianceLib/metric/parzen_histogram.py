@@ -6,19 +6,19 @@ from functools import cache, cached_property
 import numpy as np
 
 from ImagePoseLib.arrays import Array
-from MIRegistrationCovarianceLib.image.linalg import sums_at, times
+from MIRegistrationCovarianceLib.image.linalg import TINY, sums_at, times
 from MIRegistrationCovarianceLib.metric import thresholds
 
 
 @dataclass(frozen=True, eq=False)
 class ParzenKernels:
-    """Parzen windows. Values in 0..1 are counted on a fine, even scale of cells, then pooled into bins."""
+    """Parzen kernels. Values in 0..1 are counted on a fine, even scale of cells, then pooled into bins."""
 
     shares: Array  # (bins, cells): of each cell in each bin
 
     @classmethod
     def of(cls, values: Array, bins: int, noise: float) -> "ParzenKernels":
-        """Common values get narrow bins, down to the noise."""
+        """Kernels for these values. Common values get narrow bins, but none narrower than the `noise`."""
         cells = min(3 * bins + 8, 128)
         counts = np.bincount((values * np.float32(cells - 1) + 0.5).astype(np.intp), minlength=cells)
         density = np.sqrt(_blurring(cells) @ counts)
@@ -97,7 +97,7 @@ class Histogram:
         joint = times(
             interpolated.shares, times(sampled.shares, counts.reshape(interpolated.cells, -1)).T
         ).T.astype(float)
-        independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0) + 1e-30
+        independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0) + TINY
         mixed = joint + thresholds.FLOOR * independent
         ratios = np.log(mixed / independent)
         return cls(kernels, mixed, ratios.astype(np.float32), float(np.vdot(mixed, ratios)), places)
@@ -120,7 +120,7 @@ class Histogram:
         return self._slopes[orders]
 
     def adaptation_curvature(self, sampled_changes: Array, interpolated_changes: Array) -> Array:
-        """(m, m): the curvature lost as the histogram follows (m, n) weighted changes of either's values."""
+        """(m, m): the curvature lost as the histogram adapts to (m, n) weighted changes of the values."""
         sampled, interpolated = self.kernels
         first = self._pooled(sampled_changes, -sampled.derivative(sampled.shares, 1), interpolated.shares)
         second = self._pooled(interpolated_changes, sampled.shares, interpolated.rises)

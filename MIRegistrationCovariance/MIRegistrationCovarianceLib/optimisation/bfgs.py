@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.image.linalg import TINY
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation import thresholds
 
@@ -67,7 +68,7 @@ def probed_curvature(fit: Fit, scatter: Array) -> Array:
 def _outer_products(fit: Fit) -> tuple[Array, Array]:
     """The expected curvature and the score's sampling covariance, both made safe to invert."""
     outer, scatter = (
-        product + (1e-4 * np.trace(np.linalg.solve(fit.step_metric, product)) + 1e-20) * fit.step_metric
+        product + (1e-4 * np.trace(np.linalg.solve(fit.step_metric, product)) + TINY) * fit.step_metric
         for product in (fit.fisher_information(), fit.scatter)
     )
     shares, directions = eigh(fit.held_curvature(), outer)

@@ -81,7 +81,8 @@ class Pyramid:
         pyramid, images = copy(self), tuple(image.without_unscanned() for image in self.images)
         if images != self.images:
             with suppress(InputError):  # a mask may lie in the blank
-                pyramid = Pyramid(*images[:: 1 if self.fixed_is_sampled else -1], self.seed)
+                fixed, moving = images if self.fixed_is_sampled else images[::-1]
+                pyramid = Pyramid(fixed, moving, self.seed)
         pyramid.metric = metric
         return pyramid
 

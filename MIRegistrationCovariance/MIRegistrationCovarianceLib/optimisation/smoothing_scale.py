@@ -1,4 +1,4 @@
-"""How sharp the last level may be. Blur costs accuracy between contrasts, so each reason adds the least."""
+"""The blur of the last level. Blur costs accuracy, so it is the least that noise, slices and grids need."""
 
 import numpy as np
 

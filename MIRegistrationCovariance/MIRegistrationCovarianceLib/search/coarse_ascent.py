@@ -1,4 +1,4 @@
-"""Thousands of poses climbing a rough mutual information at once."""
+"""Gradient ascent of a rough mutual information, for thousands of poses at once."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.interpolation import map_points
+from MIRegistrationCovarianceLib.image.linalg import TINY
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.metric.mutual_information import read
 from MIRegistrationCovarianceLib.search import thresholds
@@ -77,7 +78,7 @@ class CoarseAscent:
         inertia = np.trace(spread := arms.T @ arms / len(arms)) * np.eye(3) - spread
         self._metric = np.block([[np.eye(3), np.zeros((3, 3))], [np.zeros((3, 3)), inertia]])
         curvature = self._jacobian.T @ self._jacobian
-        damping = thresholds.DAMPING * np.trace(np.linalg.solve(self._metric, curvature)) + 1e-20
+        damping = thresholds.DAMPING * np.trace(np.linalg.solve(self._metric, curvature)) + TINY
         # A turn about the anterior axis is one in both images, so the sampled image's axes serve.
         fitted = np.ix_(*[FITTED[min(dof, 6)]] * 2)
         self._preconditioner = np.zeros((6, 6))
@@ -89,7 +90,7 @@ class CoarseAscent:
         for _ in range(steps):
             directions = self._evaluate(poses)[1] @ self._preconditioner
             directions /= (
-                np.sqrt(((directions @ self._metric) * directions).sum(axis=1, keepdims=True)) + 1e-30
+                np.sqrt(((directions @ self._metric) * directions).sum(axis=1, keepdims=True)) + TINY
             )
             turn = ((directions @ self._metric) * previous).sum(axis=1)
             strides = np.minimum(

@@ -7,15 +7,13 @@ import numpy as np
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.image.interpolation import map_points, nearest
-from MIRegistrationCovarianceLib.image.linalg import inner
+from MIRegistrationCovarianceLib.image.linalg import TINY, inner
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
 from MIRegistrationCovarianceLib.search import thresholds
 from MIRegistrationCovarianceLib.search.thresholds import LEAST_RIVAL_SHARE as LEAST_RIVAL_SHARE
 from MIRegistrationCovarianceLib.search.thresholds import RIVAL_SHARE as RIVAL_SHARE
 from MIRegistrationCovarianceLib.transform.pose import Pose
-
-_TINY = np.float32(1e-20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +100,7 @@ def rate_candidate(pyramid: Pyramid, fit: Fit, start: Pose) -> Candidate:
     means = squares.mean(axis=1, keepdims=True)
     # Each gradient counts nearly alike, unless it is far weaker than most.
     strong, faint = (
-        1 / (squares + floor * means + _TINY) for floor in (thresholds.STRONG_EDGE, thresholds.FAINT_DETAIL)
+        1 / (squares + floor * means + TINY) for floor in (thresholds.STRONG_EDGE, thresholds.FAINT_DETAIL)
     )
     outline = nearest(pyramid.outlines, map_points(pyramid.coarse[0].from_ras, fit.objective.samples.points))
     detail = _alignment(gradients, squares, faint * (outline <= np.median(outline[::4])))
@@ -115,6 +113,6 @@ def rate_candidate(pyramid: Pyramid, fit: Fit, start: Pose) -> Candidate:
 def _alignment(vectors: Array, squares: Array, weights: Array) -> float:
     """The weighted mean cos² between (2, 3, n) vectors, scaled to be 0 for a chance pairing and at most 1."""
     moments = [inner(rows * weight, rows) for rows, weight in zip(vectors, weights, strict=True)]
-    chance = np.vdot(*moments) / (np.trace(moments[0]) * np.trace(moments[1]) + _TINY)
+    chance = np.vdot(*moments) / (np.trace(moments[0]) * np.trace(moments[1]) + TINY)
     parallel = np.vdot(np.square((vectors[0] * vectors[1]).sum(axis=0)) * weights[0], weights[1])
-    return float((parallel / (np.vdot(*(squares * weights)) + _TINY) - chance) / (1 - chance + 1e-6))
+    return float((parallel / (np.vdot(*(squares * weights)) + TINY) - chance) / (1 - chance + TINY))

@@ -12,7 +12,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib.image.grid import apply_operators
 from MIRegistrationCovarianceLib.image.interpolation import map_points
-from MIRegistrationCovarianceLib.image.linalg import times
+from MIRegistrationCovarianceLib.image.linalg import TINY, times
 from MIRegistrationCovarianceLib.image.sampling import moving_average
 from MIRegistrationCovarianceLib.metric.mutual_information import read
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
@@ -20,7 +20,6 @@ from MIRegistrationCovarianceLib.search import thresholds
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 _MEDIAN_PER_DEVIATION = 0.6745  # of the size of a Gaussian variable
-_TINY = np.float32(1e-20)
 
 
 class ShiftScan:
@@ -61,7 +60,7 @@ class ShiftScan:
         # Whitening. A flat back or the grain of a limb puts its power in a few frequencies, matches at whole
         # planes of shifts, and would otherwise make up most of the null's scatter.
         powers = self._amplitudes * _amplitudes(spectra)
-        whitened = products[:-1].sum(axis=0) / (1 + powers / (thresholds.WHITENING * powers.mean() + _TINY))
+        whitened = products[:-1].sum(axis=0) / (1 + powers / (thresholds.WHITENING * powers.mean() + TINY))
         shifts = (slice(None), *[slice(2 * self._reach + 1)] * 3)
         sums, variances = fft.irfftn(np.array([whitened, products[-1]]), self._padded)[shifts]
         most = variances.max()
@@ -69,7 +68,7 @@ class ShiftScan:
             return np.zeros_like(sums)
         scores = sums / np.sqrt(variances.clip(0) + thresholds.VARIANCE_FLOOR * most)
         chance = np.median(np.abs(scores[variances > thresholds.NULL_OVERLAP * most])) / _MEDIAN_PER_DEVIATION
-        return scores / (chance + _TINY)
+        return scores / (chance + TINY)
 
     def _transform(self, orientations: Array) -> Array:
         """The spectra of a field's five components, and of its squared size."""
@@ -79,7 +78,7 @@ class ShiftScan:
     def _orientations(self, side: int, lattice: Array, shape: Array) -> Array:
         """(5, k, j, i): the traceless part of n nᵀ, for the edges' unit normals n."""
         image, grid = self._pyramid.images[side], self._grids[side]
-        points = map_points(lattice, np.indices(shape, np.float32).reshape(3, -1)[::-1])
+        points = map_points(lattice, np.indices(shape.tolist(), np.float32).reshape(3, -1)[::-1])
         allowed = image.allows(points, grid, 0.25, 0.97)
         places = np.flatnonzero(allowed)
         to_voxels = (grid.from_ras @ lattice)[:3, :3]
@@ -88,7 +87,7 @@ class ShiftScan:
         field = np.zeros((5, allowed.size), np.float32)
         if squares.any():
             x, y, z = normals / np.sqrt(
-                squares + thresholds.FAINT_EDGE * np.median(squares[squares > 0]) + _TINY
+                squares + thresholds.FAINT_EDGE * np.median(squares[squares > 0]) + TINY
             )
             field[:, places] = (
                 2 * x * y,

@@ -60,11 +60,11 @@ class StructuralOptima:
         fit = fit_middle(pyramid, pose, self._dof, self._is_futile)
         if fit is None or (fit := fit_fine(pyramid, fit.pose, self._dof)) is None:
             return None
-        rating = vars(rate_candidate(pyramid, fit, self._start))
-        candidate = StructuralCandidate(
-            **(rating | {"significance": self._scan.significance(fit.pose)}),
-            distance=pyramid.separation(fit.pose, self._start) / pyramid.local_scale,
+        rating = dict(
+            vars(rate_candidate(pyramid, fit, self._start)), significance=self._scan.significance(fit.pose)
         )
+        distance = pyramid.separation(fit.pose, self._start) / pyramid.local_scale
+        candidate = StructuralCandidate(**rating, distance=distance)
         self._found.append(candidate)
         return candidate
 

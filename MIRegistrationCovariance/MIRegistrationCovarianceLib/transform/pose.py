@@ -1,4 +1,4 @@
-"""Small changes to a pose, about a point inside the anatomy, where they are nearly independent."""
+"""A pose and the optimiser's steps. These turn about the anatomy's centre, to be nearly independent."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -34,3 +34,11 @@ def test_a_window_needs_a_ct_that_shows_something_in_it():
     boneless = Volume(ct(0).array.clip(max=100), ct(0).ijk_to_ras)
     with pytest.raises(InputError, match="shows nothing in the bone window"):
         register(boneless, ct(0), ct_window="bone")
+
+
+def test_the_soft_tissue_window_works_on_a_padded_ct():
+    padded = Volume(np.where(ct(0).array < -900, -2048, ct(0).array), ct(0).ijk_to_ras)
+    padded.array[:2] = -1000
+    assert (
+        error_of(register(padded, ct(3), ct_window="soft-tissue"), rigid_matrix((-7.5, 0, 0), (0, 0, 0))) < 1
+    )
