@@ -36,6 +36,8 @@ def carry(options: Namespace, path: Path) -> tuple[str, bool]:
         matrix, remark = _input_to_output(options, None, reference)
         write_points(Points(points.labels, transform_points(matrix, points.ras)), path, remark=remark)
         return f"Moved {len(points.labels)} points.", bool(remark)
+    if not path.name.lower().endswith((".nrrd", ".nii", ".nii.gz", ".mha")):
+        raise InputError("The output's name must end in .nrrd, .nii, .nii.gz or .mha.")
     if not (reference or options.header_only):
         raise InputError("Give --reference for the grid to resample onto, or --header-only.")
     source, volume, kind = _read_input(options)

@@ -81,6 +81,7 @@ def test_a_structure_becomes_a_label_map(tmp_path):
     ("arguments", "cause"),
     [
         ("x.tfm moving.nii -o out.nii", "Give --reference"),
+        ("x.tfm moving.nii --header-only -o out.txt", "error: The output's name"),
         ("x.mat moving.nii --header-only -o out.nii", "--fixed and --moving"),
         ("x.tfm moving.nii --header-only -o moving.nii --overwrite", "is an input"),
         ("x.tfm moving.nii --reference fixed.nii --inverse -o out.nii", "outside the reference"),
