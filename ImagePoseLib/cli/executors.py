@@ -5,6 +5,7 @@ import logging
 import operator
 import os
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -86,6 +87,8 @@ class _Processes(Executor):
             if self._abandoned:
                 raise CancelledError
             pool = self._new_pool() if self._idle.empty() else self._idle.get()
+            if sys.platform != "win32":  # a worker inherits this, so Ctrl-C cannot reach it as it starts
+                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             future = pool.submit(function, *arguments, **keywords)
         if isinstance(future.exception(), BrokenExecutor):
             pool.shutdown()

@@ -1,5 +1,6 @@
 import concurrent.futures
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -58,6 +59,12 @@ def test_no_pool_is_larger_than_windows_allows_and_a_dead_worker_takes_only_its_
         with pytest.raises(InputError, match="stopped abruptly"):
             died.result()
         assert executor.submit(abs, -3).result() == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_worker_is_born_deaf_to_ctrl_c_and_so_prints_no_traceback():
+    with executors.open_executor(1, None) as executor:
+        assert signal.SIGINT in executor.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result()
 
 
 def at_most_61_workers(workers, *arguments):
