@@ -69,7 +69,7 @@ def time_reconstruction(size):
 
     sweep, probe = read_sweep(f"{size}.seq.nrrd"), Calibration.load("probe.json")
     start = time.perf_counter()
-    path = track(sweep, probe)
+    path = track(sweep, probe, direction=1)
     tracked = time.perf_counter()
     compound(sweep, path.poses)
     print(tracked - start, time.perf_counter() - tracked, sweep.frames.nbytes)

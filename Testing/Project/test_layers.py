@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "numerics": NUMERICS,
     "files": FILES,
     "report": REPORT,
-    "cli": REPORT | {"cli", "matplotlib", "tqdm", "distributed"},
+    "cli": REPORT | {"cli", "tqdm", "distributed"},
     "scene": SCENE,
     "gui": SCENE | {"gui", "qt", "ctk", "SampleData"},
 }

@@ -46,7 +46,7 @@ def plus_sweep(frames: Array, element_spacing: Array, fields: dict[str, str], re
     spacing, poses = image_poses(_transforms(by_name, numbers), request, numbers)
     return Sweep(
         frames,
-        request.spacing or spacing or stated_spacing(element_spacing),
+        request.spacing or spacing or stated_spacing(element_spacing, calibrated=True),
         _times(by_name["Timestamp"], numbers),
         poses,
         first_frame=numbers[0],

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from FreehandSpeckleTrackingLib.files import tus_rec
 from FreehandSpeckleTrackingLib.files.plus import MAX_READINGS, plus_readings
 from FreehandSpeckleTrackingLib.files.read_options import Request
 from FreehandSpeckleTrackingLib.geometry.pixel_transforms import split_pixel_transforms
@@ -90,11 +91,13 @@ def write_poses(path: PathLike, sweep: Sweep, poses: Array, errors: Array) -> No
 
 
 def read_image_to_probe(path: PathLike) -> Array:
-    """From 12 or 16 numbers row by row, a PLUS configuration, or a transform saved by Slicer."""
+    """From 12 or 16 numbers row by row, a PLUS configuration, a Slicer transform or TUS-REC's table."""
     if Path(path).suffix.lower() in (".h5", ".tfm", ".mat"):
         return read_transform(path)
     with reading(path) as source:
         text = read_text(source)
+        if text.startswith("scaling_from_pixel_to_mm"):
+            return as_affine(tus_rec.read_calibration(source), "The ImageToProbe matrix")
         if not text.startswith("#Insight"):
             text = _configured_matrix(text) if text.lstrip().startswith("<") else text
             return as_affine(_typed_matrix(text), "The ImageToProbe matrix")
