@@ -11,8 +11,8 @@ NO_TISSUE = (
     "Put it on the skin with plenty of gel, and check the gain."
 )
 ONLY_NOISE = (
-    "The pictures show only noise, as when the probe is in air. "
-    "Put it on the skin with plenty of gel, and check the gain."
+    "Only noise changes from frame to frame, as when the probe is in air or never moves. "
+    "Slide it over the skin with plenty of gel, and check the gain."
 )
 NEVER_MOVES = (
     "The probe never moves out of its own plane, so there is no volume to build. "

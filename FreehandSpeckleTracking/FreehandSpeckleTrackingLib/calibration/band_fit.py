@@ -133,10 +133,10 @@ def _regress(stretches: Sequence[Stretch]) -> BandModel:
         weighted = slopes.T / (variances + TINY)
         score = weighted @ (travel / unit - slopes[:, 0]) - penalty @ (fitted - prior)
         fitted += np.clip(np.linalg.solve(weighted @ slopes + penalty, score), -0.5, 0.5)
-    length = float(unit * np.exp(fitted[0]))
-    return BandModel(
-        length, fitted[1:], means, np.maximum(spreads, thresholds.LEAST_SPREAD), np.zeros(6), np.zeros(6)
-    )
+    length, spreads = float(unit * np.exp(fitted[0])), np.maximum(spreads, thresholds.LEAST_SPREAD)
+    # Up to a band length a step, a lag can be chosen that makes the speed irrelevant.
+    fastest = max(float(np.abs(pace).max()) / thresholds.WINDOW, 1.0)
+    return BandModel(length, fitted[1:], means, spreads, fastest, np.zeros(6), np.zeros(6))
 
 
 def _samples(pace: Array, values: Array) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from FreehandSpeckleTrackingLib.calibration.known_motion import (
     scale_to_length,
 )
 from FreehandSpeckleTrackingLib.calibration.sweep_record import SweepRecord
-from FreehandSpeckleTrackingLib.errors import FOLDED, NEVER_MOVES, ONLY_NOISE, TOO_FAST, Untrackable
+from FreehandSpeckleTrackingLib.errors import FOLDED, NEVER_MOVES, TOO_FAST, Untrackable
 from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE, chain_steps, join_parts, pivot_of
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.in_plane.motion import (
@@ -27,10 +27,12 @@ from FreehandSpeckleTrackingLib.in_plane.motion import (
 )
 from FreehandSpeckleTrackingLib.in_plane.motion_checks import check_motion
 from FreehandSpeckleTrackingLib.in_plane.track_loss import bridge, longest_part, placed_frames
-from FreehandSpeckleTrackingLib.out_of_plane.bands.features import band_features, is_noise
+from FreehandSpeckleTrackingLib.out_of_plane.bands.features import band_features
 from FreehandSpeckleTrackingLib.out_of_plane.bands.method import step_signs
 from FreehandSpeckleTrackingLib.out_of_plane.joint.model import SpeckleModel
 from FreehandSpeckleTrackingLib.out_of_plane.joint.observations import observe
+from FreehandSpeckleTrackingLib.out_of_plane.noise import require_echoes
+from FreehandSpeckleTrackingLib.out_of_plane.scales import speckle_error
 from FreehandSpeckleTrackingLib.out_of_plane.thresholds import ANATOMY, FASTEST_BANDS
 from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import speckle_grid
 from FreehandSpeckleTrackingLib.sweep import Sweep, fingerprint
@@ -62,8 +64,7 @@ def fit_sweep(
     grid = speckle_grid(region, binning)
     whole = follow(sweep, frames, region, grid, processing.persistence, stage(progress, 0, 0.6))
     motion = longest_part(whole, 0.0, tracked=known.poses is not None)
-    if is_noise(motion):
-        raise Untrackable(ONLY_NOISE)
+    require_echoes(sweep, motion, by_hand=known.route == "length")
     if known.length is not None:
         known = replace(known, length=known.length * _followed_share(sweep, whole, motion))
     first_lag = first_independent_lag(sweep, motion, processing.persistence)
@@ -71,8 +72,10 @@ def fit_sweep(
 
     speckle = stretches = curves = steps = None
     refusals: list[InputError] = []
-    # Smoothed speckle measures no better than the bands do, but a phantom has nothing else.
-    if not anatomy or (first_lag == 1 and processing.processed < 1):
+    # Smoothed speckle has to prove itself against known poses, but a phantom has nothing else.
+    plain = processing.processed < thresholds.MOSTLY_PROCESSED
+    provable = known.poses is not None and processing.skewness < thresholds.MOST_SPECKLE_SKEW
+    if not anatomy or (first_lag == 1 and (plain or provable)):
         try:
             speckle, steps, curves = _fit_speckle(
                 motion, known, processing.processed, stage(progress, 0.6, 1)
@@ -82,6 +85,8 @@ def fit_sweep(
     if anatomy:
         try:
             stretches, *found = _fit_bands(motion, known)
+            if speckle and not plain and speckle_error(speckle, 0.0) > thresholds.PROVEN_SPECKLE:
+                speckle = None
             steps, curves = (steps, curves) if speckle else found
         except InputError as refusal:
             refusals.append(refusal)

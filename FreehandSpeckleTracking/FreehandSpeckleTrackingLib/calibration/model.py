@@ -57,7 +57,7 @@ class Calibration:
         models = [record.speckle for record in self.sweeps if record.speckle is not None]
         stretches = [stretch for record in self.sweeps for stretch in record.stretches]
         speckle, bands = pool_speckle(models) if models else None, fit_bands(stretches) if stretches else None
-        if speckle and bands and speckle_error(speckle, self.processing.processed) > bands.error:
+        if speckle and bands and speckle_error(speckle, 0.0) > bands.error:
             speckle = None
         return Scales(speckle, bands)
 
@@ -68,6 +68,11 @@ class Calibration:
         values = np.array([astuple(record.processing) for record in known])
         depths = [record.processing.null_depth for record in known]
         return replace(Processing(*values.mean(axis=0).tolist()), null_depth=_known_mean(depths))
+
+    @property
+    def from_version_1(self) -> bool:
+        """Whether it holds only a sweep of format version 1, which kept no figures of the pictures."""
+        return [record.travel for record in self.sweeps] == [0]
 
     @property
     def speed(self) -> float:
@@ -117,13 +122,16 @@ class Calibration:
             f"It follows the {'speckle' if self.scales.speckle else 'anatomy'}, "
             f"with a correlation length of {self.scales.width:.2g} mm.",
         ]
-        if not self.processing.grain:
+        if self.from_version_1:
             sentences.append("It is from an earlier release, so a sweep's own error bars may be wider.")
         return " ".join(dict.fromkeys([*sentences, *(record.note for record in self.sweeps if record.note)]))
 
     def require_valid_for(self, sweep: Sweep) -> None:
         """Raise `InputError` if the sweep is from another probe or setting, as far as that shows."""
-        self._require_match(sweep, sweep.region)
+        region = sweep.region
+        if self.from_version_1 and self.region.fan is None and region.fan is not None:
+            region = replace(region, fan=None, cropped=True)  # version 1 took a dim fan for a rectangle
+        self._require_match(sweep, region)
 
     def require_frames_like(self, sweep: Sweep) -> None:
         """The same, for frames that are too few to show their image's shape."""

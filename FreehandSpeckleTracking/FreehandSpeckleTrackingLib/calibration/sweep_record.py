@@ -58,11 +58,12 @@ class SweepRecord:
         extra = {"local_error": old["regime"]["local_error"], "gain": old["response"][0]}
         model, stretches = SpeckleModel.from_dict(old | extra, region), ()
         if not old["regime"]["speckle"]:
-            travel = RUN_LENGTH * thresholds.BAND_LENGTH_PER_WIDTH * model.width
+            count = 10 * thresholds.MIGRATED_RUNS
+            travel = thresholds.MIGRATED_RUNS * RUN_LENGTH * thresholds.BAND_LENGTH_PER_WIDTH * model.width
             doubt = float(np.hypot(thresholds.MIGRATION_ERROR, model.own_error[2]))
             samples = (
-                np.full(10, RUN_LENGTH / 10),
-                np.tile(thresholds.USUAL_FEATURES, (10, 1)),
+                np.full(count, RUN_LENGTH / 10),
+                np.tile(thresholds.USUAL_FEATURES, (count, 1)),
                 np.array([travel]),
             )
             stretches = (Stretch(*samples, np.full(6, np.nan), doubt),)

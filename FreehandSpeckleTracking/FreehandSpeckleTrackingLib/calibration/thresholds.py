@@ -18,6 +18,11 @@ LEAST_TRAVEL = 2.0  # correlation lengths
 WORST_DISAGREEMENT = 0.6  # between the poses and the pictures, as a share of the travel
 WORST_SCALE_ERROR = 0.3  # relative standard deviation of the calibration's own
 
+# Whether smoothed speckle is followed. The real runs' errors are over 0.1, or their skewness is over 0.35.
+MOSTLY_PROCESSED = 0.5
+MOST_SPECKLE_SKEW = 0.28
+PROVEN_SPECKLE = 0.05  # relative error of held-out stretches
+
 # The speckle
 LOOSE_STRETCH = 0.3  # prior deviation of a patch's log stretch while its width is unknown
 TRACKABLE_TRAVEL = 8.0  # correlation lengths; a shorter scan gives its widths better than it can be tracked
@@ -41,5 +46,6 @@ PRIOR_RUNS = 2.0  # how many held-out runs the usual error counts as
 
 # Version 1 calibrations of texture, set on the leg
 BAND_LENGTH_PER_WIDTH = 0.64
-MIGRATION_ERROR = 0.1  # relative
+MIGRATION_ERROR = 0.08  # relative
+MIGRATED_RUNS = 4  # that such a calibration counts as; its own error is added
 USUAL_FEATURES = np.array([-0.15, -0.3, 0.05])

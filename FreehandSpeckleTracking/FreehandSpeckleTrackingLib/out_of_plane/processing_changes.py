@@ -4,10 +4,9 @@ import numpy as np
 
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.preprocessing.processing import Processing
-from FreehandSpeckleTrackingLib.preprocessing.thresholds import CLEAR_ASYMMETRY
 
 BLENDING = (
-    "The scanner blends frames, or shows contrast, otherwise than in the calibration. Switch off compound "
+    "The scanner blends frames, or shows less contrast, than in the calibration. Switch off compound "
     "imaging and persistence, or calibrate on a tracked or measured freehand sweep with these settings."
 )
 SMOOTHING = (
@@ -26,20 +25,21 @@ def judge_processing(then: Processing, now: Processing, speed_ratio: float) -> t
 
     `speed_ratio` is this sweep's travel a frame over the calibration's.
     """
-    plain = 1 - max(then.processed, now.processed) if then.grain else 1 - now.processed
-    filling = _log_ratio(then.null_depth, now.null_depth) * plain
+    # In smoothed pictures, anatomy that comes and goes passes for blending, and the bars are wide anyway.
+    plain = (then if then.grain else now).processed < 1
+    filling = _log_ratio(then.null_depth, now.null_depth) * (plain and now.null_depth < then.null_depth)
     filling = max(filling - thresholds.NULL_DEPTH_NOISE, 0) if filling < np.log(_UNIT_CHANGE) else 0.0
     noise = thresholds.GRAIN_NOISE + thresholds.PROCESSED_GRAIN_NOISE * then.processed
     smoothing = max(_log_ratio(then.grain, now.grain) - noise, 0)
-    blended = [each.asymmetry > CLEAR_ASYMMETRY * (1 + 4 * each.processed) for each in (then, now)]
-    speed = abs(np.log(speed_ratio)) * any(blended)
+    blended = plain and max(then.blending, now.blending) > thresholds.CLEAR_BLENDING
+    speed = abs(np.log(speed_ratio)) * blended
     reasons = []
     if smoothing > thresholds.MOST_SMOOTHING:
         reasons.append(SMOOTHING)
-    elif speed > thresholds.MOST_FILLING:
-        reasons.append(PERSISTENCE)
-    elif filling > thresholds.MOST_FILLING or (blended[1] and not blended[0] and plain > 0.5):
+    elif filling > thresholds.MOST_FILLING or (blended and then.blending < thresholds.CLEAR_BLENDING / 2):
         reasons.append(BLENDING)
+    elif speed > thresholds.MOST_SPEED_CHANGE:
+        reasons.append(PERSISTENCE)
     errors = (
         thresholds.BLENDING_ERROR * filling,
         thresholds.SMOOTHING_ERROR * smoothing,

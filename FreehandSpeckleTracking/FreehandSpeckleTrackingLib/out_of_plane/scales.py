@@ -68,7 +68,7 @@ def estimate(
             share[:] = 1
         else:
             share = np.maximum(
-                share, 1 / (1 + (scales.bands.error / speckle_error(scales.speckle, processed)) ** 2)
+                share, 1 / (1 + (scales.bands.error / speckle_error(scales.speckle, 0.0)) ** 2)
             )
             share *= ~motion.coarse.lost
             # The speckle shows even brief reversals, so it gives the signs wherever it was followed.

@@ -47,6 +47,8 @@ USUAL_INFORMATION = 5000.0  # on the stretch, in a window
 USUAL_SPREAD = 0.7  # the variance of the useful patches' places, over that of all
 NOTABLE_TURNING = 0.09  # its share of the decorrelation
 MOST_ADAPTATION = 0.35  # mean log stretch
+# Steps are read short from this many correlation lengths on, by this share for each further one
+FAST_SPECKLE, FAST_SPECKLE_ERROR = 0.95, 0.5
 FASTEST_SPECKLE = 1.3  # correlation lengths a step
 # What the speckle alone gave on the real runs of the kidney
 PROCESSED_SPECKLE_ERROR = np.array([0.15, 0.2, 0.3, 0.15, 0.15, 0.06])
@@ -60,7 +62,6 @@ SMOOTHING_STEPS = 7  # over which the correction's features are averaged
 # There is anatomy if the coarsest band fades at less than this share of the finest one's rate. The real runs
 # have 0.23 to 0.35, and simulated phantoms and noise 0.57 or more.
 ANATOMY = 0.46
-NOISE_GROWTH = 2.2  # of the decay from one frame to two. Averaged noise has 2 or less, and speckle nearer 4
 FASTEST_BANDS = 1.9  # band lengths a step; nine in ten of the knee's are under 1.5, and PLUS's spine has 2.1
 
 # Turning round, from returns to the same picture. Set between the knee's turns and the one-way real runs.
@@ -74,10 +75,18 @@ BAND_TISSUE_LENGTH = 7.0  # band lengths over which the tissue changes
 SHARED_SHARE, LOCAL_SHARE = 0.75, 0.9  # of a run's error
 BAND_STEP_SCATTER = np.array([0, 0, 0.15, 0.05, 0.05, 0])  # per band length of travel
 FAST_STEP_ERROR = 0.5  # share of a step that is beyond `FASTEST_BANDS`
+EXTRAPOLATION_ERROR = (
+    0.4  # relative, per log ratio of a step to the calibration's fastest; set on simulations
+)
 SLIDE_ERROR = 0.6  # share of the travel that was put down to sliding
 STRANGENESS_ERROR = 0.5  # relative error for each unit of a feature beyond the calibration's range
 FEATURE_RANGE = 2.0  # standard deviations of the calibration's features that count as its range
 MOST_STRANGENESS = 0.25  # relative error from that cause, at which a sweep is unreliable
+
+# Noise, set on simulations
+NOISE_GROWTH = 1.15  # of the decay's rise from one lag to the next. Averaged noise has 1, and speckle up to 3
+LEAST_HAND_SLIDE = 0.5  # band pixels over a whole sweep
+WHITE_NOISE = 0.15  # correlation of neighbouring pixels; speckle has over 0.5
 
 # The scales together
 MOST_TOO_FAST = 0.25  # share of the travel
@@ -86,10 +95,12 @@ MOST_TOO_FAST = 0.25  # share of the travel
 NULL_DEPTH_NOISE = 0.02  # log ratio that tissue alone gives
 BLENDING_ERROR = 0.7  # relative error of length per log ratio of the nulls' depth
 MOST_FILLING = 0.25  # log ratio
-GRAIN_NOISE = 0.06  # log ratio that tissue alone gives in plain speckle
+GRAIN_NOISE = 0.08  # log ratio that tissue alone gives in plain speckle
 PROCESSED_GRAIN_NOISE = 0.25  # and that it adds in the real runs
-SMOOTHING_ERROR = 0.8  # relative error of length per log ratio of the grain beyond that
-MOST_SMOOTHING = 0.15  # log ratio beyond it
+SMOOTHING_ERROR = 0.35  # relative error of length per log ratio of the grain beyond that
+MOST_SMOOTHING = 0.2  # log ratio beyond it
+CLEAR_BLENDING = 3.2  # standard errors; blending that costs over 10% of a length gave 3.3 or more
+MOST_SPEED_CHANGE = 0.25  # log ratio, where frames are blended
 SPEED_ERROR = (
     0.7  # relative error of length per log ratio of speed, where frames are blended before compression
 )

@@ -8,16 +8,16 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 
 _SAMPLED_PIXELS = 1500
-_STUDIED_FRAMES = 240
+_STUDIED_PIXELS, _STUDIED_FRAMES = 4000, 160
 _WEIGHTS = np.linspace(0, 0.9, 10)
 _CROSS = np.array([(0, -2, 2, 0, 0), (0, 0, 0, -3, 3)])[..., None]  # a pixel and four around it
 
 
-def spread_pixels(mask: Array) -> tuple[Array, Array]:
+def spread_pixels(mask: Array, count: int = _SAMPLED_PIXELS) -> tuple[Array, Array]:
     """The rows and columns of a fixed sample of a mask's pixels, clear of the frame's edge."""
     inner = mask[3:-3, 3:-3]
     places = np.flatnonzero(inner)
-    chosen = np.sort(np.random.default_rng(0).integers(len(places), size=_SAMPLED_PIXELS))
+    chosen = np.sort(np.random.default_rng(0).integers(len(places), size=count))
     rows, cols = np.divmod(places[chosen], inner.shape[1])
     return rows + 3, cols + 3
 
@@ -37,7 +37,7 @@ def distinct_frames(sweep: Sweep) -> Array:
 def detail_in_time(sweep: Sweep, frames: Array) -> Array:
     """`[frame, pixel]`: some pixels less their surroundings, in the middle ones of these frames."""
     frames = frames[max(len(frames) - _STUDIED_FRAMES, 0) // 2 :][:_STUDIED_FRAMES]
-    rows, cols = spread_pixels(sweep.region.mask)
+    rows, cols = spread_pixels(sweep.region.mask, _STUDIED_PIXELS)
     values = _values(sweep, frames, (rows + _CROSS[0], cols + _CROSS[1]))
     return values[:, 0] - values[:, 1:].mean(axis=1)
 
@@ -48,6 +48,7 @@ def persistence(detail: Array) -> float:
     Speckle looks the same played backwards. A running average does not: the dark nulls of log-compressed
     speckle arrive sharply and fade slowly. The right weight removes that skew from the changes.
     """
+    detail = detail[:, ::2]
     before = asymmetry(detail)
     if before > -thresholds.CLEAR_ASYMMETRY:
         return 0.0
@@ -56,6 +57,15 @@ def persistence(detail: Array) -> float:
             return weight - float(_WEIGHTS[1]) * now / (now - before)
         before = now
     return 0.0
+
+
+def envelope_averaging(detail: Array) -> float:
+    """Standard errors by which the detail shows a running average before log compression.
+
+    Such an average fills nulls in as they form, so contrast fades faster than it returns. That shows in
+    the detail's size, and in its bright half, even where black cuts the nulls off.
+    """
+    return -min(asymmetry(np.abs(detail)), asymmetry(np.maximum(detail, 0)))
 
 
 def asymmetry(detail: Array) -> float:

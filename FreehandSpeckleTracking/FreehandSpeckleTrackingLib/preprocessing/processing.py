@@ -8,7 +8,11 @@ from scipy import ndimage
 from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.preprocessing import thresholds
-from FreehandSpeckleTrackingLib.preprocessing.persistence import asymmetry, detail_in_time, persistence
+from FreehandSpeckleTrackingLib.preprocessing.persistence import (
+    detail_in_time,
+    envelope_averaging,
+    persistence,
+)
 from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import bin_pixels, blur
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
@@ -22,15 +26,14 @@ class Processing:
     """Tissue hardly changes these, so a change between two sweeps is the scanner's. 0 stands for unknown.
 
     persistence: the weight of the previous frame in a running average of the displayed frames.
-    asymmetry: standard errors by which echoes rise faster than they fall, once that average is undone.
-        A running average before log compression does this.
+    blending: standard errors of evidence for a running average before log compression, which stays in.
     null_depth: grey levels by which the speckle's nulls lie below its median; unknown if black cuts them off.
     skewness: of the detail in a typical patch of tissue.
     grain: the detail's size along the beams, in binned pixels.
     """
 
     persistence: float = 0.0
-    asymmetry: float = 0.0
+    blending: float = 0.0
     null_depth: float = 0.0
     skewness: float = thresholds.PLAIN_SKEW
     grain: float = 0.0
@@ -53,8 +56,8 @@ def measure_processing(sweep: Sweep, frames: Array, region: Region, binning: tup
     )
     echoes, valid = (shown - weight * before) / (1 - weight), region.covered_by(sweep.region)
     skewness, grain = _texture(bin_pixels(echoes, binning), bin_pixels(valid, binning))
-    rising = asymmetry(in_time[1:] - weight * in_time[:-1])
-    return Processing(weight, rising, _null_depth(echoes[:, ::2, ::2], valid[::2, ::2]), skewness, grain)
+    blending = envelope_averaging(in_time[1:] - weight * in_time[:-1])
+    return Processing(weight, blending, _null_depth(echoes[:, ::2, ::2], valid[::2, ::2]), skewness, grain)
 
 
 def _texture(images: Array, valid: Array) -> tuple[float, float]:

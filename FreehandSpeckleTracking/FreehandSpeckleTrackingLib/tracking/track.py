@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from FreehandSpeckleTrackingLib.calibration.model import HOW_TO_CALIBRATE, Calibration
-from FreehandSpeckleTrackingLib.errors import NO_DIRECTION, ONLY_NOISE, Untrackable
+from FreehandSpeckleTrackingLib.errors import NO_DIRECTION, Untrackable
 from FreehandSpeckleTrackingLib.geometry.pose_chain import pivot_of
 from FreehandSpeckleTrackingLib.in_plane.motion import InPlaneMotion, first_independent_lag, follow, survey
 from FreehandSpeckleTrackingLib.in_plane.track_loss import longest_part, require_enough_frames
 from FreehandSpeckleTrackingLib.out_of_plane import scales as joint
-from FreehandSpeckleTrackingLib.out_of_plane.bands.features import is_noise
 from FreehandSpeckleTrackingLib.out_of_plane.estimate import Estimate, advance_error
+from FreehandSpeckleTrackingLib.out_of_plane.noise import require_echoes
 from FreehandSpeckleTrackingLib.out_of_plane.processing_changes import BLENDING, judge_processing
 from FreehandSpeckleTrackingLib.out_of_plane.published import method as published
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedModel
@@ -94,8 +94,7 @@ def track(
             sweep, frames, calibration.region, grid, processing.persistence, report, bands=bool(scales.bands)
         )
         motion = longest_part(whole, scales.width, tracked=located)
-        if is_noise(motion):
-            raise Untrackable(ONLY_NOISE)
+        require_echoes(sweep, motion)
         if method == "joint":
             found = _joint(sweep, motion, calibration, processing, readings, stage(progress, 0.75, 1))
         else:
@@ -126,7 +125,8 @@ def _joint(
     scales = calibration.scales
     if len(calibration.sweeps) == 1 and calibration.was_made_from(sweep):
         scales = scales.for_own_sweep()
-    processed = max(processing.processed, calibration.processing.processed)
+    # Version 1 calibrations do not say how smoothed their pictures were, so this sweep stands in for them.
+    processed = (processing if calibration.from_version_1 else calibration.processing).processed
     found = joint.estimate(motion, scales, processed, direction_prior, progress)
     advance = found.out_of_plane[:, 0]
     speed_ratio = np.abs(advance).mean() / calibration.speed if calibration.speed and advance.any() else 1.0

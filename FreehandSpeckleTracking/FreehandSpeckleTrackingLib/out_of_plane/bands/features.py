@@ -51,18 +51,6 @@ def band_features(motion: InPlaneMotion) -> BandFeatures:
     return BandFeatures(pace, np.column_stack([*np.diff(logs, axis=0), sliding]))
 
 
-def is_noise(motion: InPlaneMotion) -> bool:
-    """Whether the frames are alike only because the scanner averages its noise.
-
-    Such frames have no anatomy, and unlike speckle they lose their correlation fastest at first.
-    """
-    decay = -np.log(np.clip(np.nanmedian(motion.bands.correlation[:, :3, 0], axis=0), 0.01, 1))
-    fades_at_once = decay[1] < thresholds.NOISE_GROWTH * decay[0] and decay[2] - decay[1] < 1.1 * (
-        decay[1] - decay[0]
-    )
-    return bool(fades_at_once) and band_features(motion).fading_ratio > thresholds.ANATOMY
-
-
 def band_paces(distances: Array, rough: Array) -> Array:
     """`[step, band]` lengths from the `[first frame, lag, band]` distances of pairs.
 

@@ -53,6 +53,7 @@ def estimate(
     advance, units = signs * lengths, per_millimetre(motion.grid)
     reach = thresholds.BAND_TISSUE_LENGTH * model.length
     strange = thresholds.STRANGENESS_ERROR * model.strangeness(features.values)
+    hasty = thresholds.EXTRAPOLATION_ERROR * np.log(np.maximum(features.pace / model.fastest, 1))
     slid = features.pace * model.length * -np.expm1(-features.values[:, SLIDING])
     scatter = np.sqrt(lengths * model.length)[:, None] * thresholds.BAND_STEP_SCATTER * units
     scatter[:, 2] += thresholds.FAST_STEP_ERROR * lengths * (features.pace > thresholds.FASTEST_BANDS)
@@ -61,7 +62,7 @@ def estimate(
         ErrorSource(scatter, 0.0),
         *lasting_errors(model, motion.grid, advance),
         advance_error(thresholds.SLIDE_ERROR * slid, reach),
-        advance_error(strange * advance, WHOLE_SWEEP),
+        advance_error(np.hypot(strange, hasty) * advance, WHOLE_SWEEP),
     )
     unlike = strange @ lengths / (lengths.sum() + TINY) > thresholds.MOST_STRANGENESS
     reasons = (FOLDED,) * doubtful + (UNLIKE,) * bool(unlike)

@@ -14,6 +14,7 @@ class BandModel:
 
     length: a band length in mm, in the calibration's usual tissue.
     means, spreads: of the features in the calibration.
+    fastest: band lengths a step up to which nothing is extrapolated.
     run_error, own_error: the error that the tissue gives a run, and the calibration's own. Their six parts
         are as in `thresholds`.
     own_sweep: whether it measures the very sweep that it was learnt from.
@@ -23,6 +24,7 @@ class BandModel:
     coefficients: Array
     means: Array
     spreads: Array
+    fastest: float
     run_error: Array
     own_error: Array
     own_sweep: bool = False

@@ -17,7 +17,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.joint.model import SpeckleModel
 from FreehandSpeckleTrackingLib.out_of_plane.joint.observations import Observations
 from FreehandSpeckleTrackingLib.out_of_plane.joint.schedule import fit_steps, refine
 from FreehandSpeckleTrackingLib.out_of_plane.joint.tilt_drift import without_drift
-from FreehandSpeckleTrackingLib.uncertainty.propagation import ErrorSource
+from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.progress import Progress
 
@@ -46,10 +46,12 @@ def estimate(
     steps = fit.steps[key] * np.minimum(pace / seen.between_keys(pace)[key], 1)[:, None]
     steps *= model.gain * (-1 if steps[:, 0].sum() < 0 else 1)
     scatter, *lasting = error_sources(model, steps[:, 0], inflation, processed)
+    haste = np.maximum(np.abs(steps[:, 0]) / model.width - thresholds.FAST_SPECKLE, 0)
     sources = (
         scatter,
         *(_at_the_pivot(fit, source.deviation * shrinkage, source.length) for source in lasting),
         advance_error(2 * np.sqrt(doubt[key]) * steps[:, 0], thresholds.TISSUE_LENGTH),
+        advance_error(thresholds.FAST_SPECKLE_ERROR * haste * steps[:, 0], WHOLE_SWEEP),
     )
     # The last keys lack some of their partners, so they show the last key that has them all.
     shown = np.minimum(np.append(key, key[-1]), max(len(fit.used) - seen.lags[-1], 0))
