@@ -23,8 +23,8 @@ FLIPPED = (
     "left to right, and the volume would be mirrored. Check the scanner's flip and the probe calibration."
 )
 UNRELATED = (
-    "The pictures do not move as the tracker does. Check that its readings belong to these frames, and the "
-    "probe calibration."
+    "The pictures do not move as the tracker does. Check that its readings belong to these frames, the "
+    "probe calibration, and its lag, which a longer sweep would show."
 )
 
 _LAG_STEP = 0.25  # frames
@@ -180,14 +180,14 @@ def _disagreement(signals: _Signals, correlation: float, samples: float) -> tupl
     if not samples:
         return ()
     found, deviation = np.arctanh(correlation), 1 / np.sqrt(samples)
-    if found < -limits.DECISIVE_DEVIATIONS * deviation and correlation < -limits.FLIPPED_CORRELATION:
+    if found < -limits.FLIPPED_DEVIATIONS * deviation and correlation < -limits.FLIPPED_CORRELATION:
         return (FLIPPED,)
     seen, tracked = signals.seen[:, _LATERAL], signals.tracked[:, _LATERAL]
     # Jitter does not persist, so this is the share of each signal that the other should show too.
     real = np.array([_persistence(each, limits.JITTER_FRAMES) for each in (seen, tracked)])
     seen_size, tracked_size = np.nanvar([seen, tracked], axis=1) * real
     expected = np.sqrt(real.prod() * min(tracked_size / seen_size, 1)) if seen_size else 0.0
-    return (UNRELATED,) if found < np.arctanh(expected) - limits.DECISIVE_DEVIATIONS * deviation else ()
+    return (UNRELATED,) if found < np.arctanh(expected) - limits.UNRELATED_DEVIATIONS * deviation else ()
 
 
 def _describe(lag: float, unit: str, corrected: bool) -> str:
