@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from tqdm import tqdm
 
 import FreehandSpeckleTrackingLib as library
@@ -13,6 +12,8 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.distances import pair_dis
 from FreehandSpeckleTrackingLib.out_of_plane.published.measurements import measure
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import fit_model
 from FreehandSpeckleTrackingLib.out_of_plane.published.solver import measure_distances, solve
+from ImagePoseLib.report.drawing import column, row, save_png
+from ImagePoseLib.report.plots import VERMILION, Series, legend, plot
 from ImagePoseLib.rigid import transform_points
 from Testing.Benchmarks import stage_scans as scans
 from Testing.Benchmarks.anova import bonferroni, mixed_anova
@@ -59,22 +60,22 @@ def run(probe, methods, count, cache):
         sweep = scans.tissue_scan(probe, scans.TISSUES[tissue], number, cache)
         if set(methods) & set(PUBLISHED):
             distances = measure_distances(sweep, model, *all_frames(sweep))
-        for column, method in enumerate(methods):
+        for place, method in enumerate(methods):
             joint = method == "joint"
             poses = (
                 library.track(sweep, calibration, direction=1).poses
                 if joint
                 else published_poses(model, distances, method)
             )
-            errors[tissue, number, column] = relative_error(poses, sweep.poses, model)
+            errors[tissue, number, place] = relative_error(poses, sweep.poses, model)
         if sweep.poses[1, 2, 3] == DISTANCES[0]:
             curves[tissue].append(error_curves(sweep, model))
     return errors, np.mean(curves, axis=1)
 
 
 def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(row) + " |")
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(cells) + " |")
     print()
 
 
@@ -82,7 +83,7 @@ def print_errors(errors, methods):
     groups = {"all": errors, **dict(zip(scans.TISSUES, errors, strict=True))}
     groups |= {f"{step} mm": errors[:, k :: len(scans.STEPS)] for k, step in enumerate(scans.STEPS)}
     rows = [
-        [name, *(f"{column.mean():.1f} ± {column.std():.1f}" for column in group.reshape(-1, len(methods)).T)]
+        [name, *(f"{each.mean():.1f} ± {each.std():.1f}" for each in group.reshape(-1, len(methods)).T)]
         for name, group in groups.items()
     ]
     print_table(["mTRE, % of length", *methods], rows)
@@ -106,17 +107,18 @@ def print_statistics(errors):
 
 
 def draw_curves(curves, path):
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    for axes, tissue, (nominal, adapted) in zip(
-        figure.subplots(1, 3, sharey=True), scans.TISSUES, curves, strict=True
-    ):
-        axes.axhline(0, color="0.7", linewidth=1)
-        axes.plot(DISTANCES, nominal, "s--", markersize=3, label="phantom's model")
-        axes.plot(DISTANCES, adapted, "o-", markersize=3, label="adapted to the medium")
-        axes.set(title=f"{tissue} tissue (simulated)", xlabel="true distance (mm)")
-    figure.axes[0].set_ylabel("median error (%)")
-    figure.axes[0].legend(frameon=False)
-    figure.savefig(path, dpi=110)
+    panels = []
+    for tissue, (nominal, adapted) in zip(scans.TISSUES, curves, strict=True):
+        series = [
+            Series(DISTANCES, 0 * DISTANCES, colour="#aaaaaa"),
+            Series(DISTANCES, nominal, colour=VERMILION, label="phantom's model"),
+            Series(DISTANCES, adapted, label="adapted to the medium"),
+        ]
+        panels.append(
+            plot(series, f"{tissue} tissue (simulated)", "true distance (mm)", "median error (%)", (330, 270))
+        )
+    figure = row(panels)
+    save_png(column([figure, legend(series, figure.width)]), path)
 
 
 def main(arguments=None):

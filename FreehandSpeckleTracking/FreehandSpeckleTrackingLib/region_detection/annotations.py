@@ -20,9 +20,8 @@ def find_annotations(seen: PixelStatistics, inside: Array) -> Array:
     if len(seen.frames) < thresholds.ENOUGH_FRAMES:
         still = np.ones_like(inside)
     else:
-        still = near(
-            fills(inside & (seen.span <= thresholds.RINGING) & (seen.high > INK_CONTRAST), 7, 0.8), 7
-        )
+        is_steady = inside & (seen.span <= thresholds.STILL_SPAN) & (seen.high > INK_CONTRAST)
+        still = near(fills(is_steady | ~inside, 7, thresholds.STILL_SHARE) & fills(is_steady, 7, 1 / 3), 7)
     drawn = np.zeros_like(inside)
     if not still.all():
         drawn |= _steady_ink(seen, inside) & ~still

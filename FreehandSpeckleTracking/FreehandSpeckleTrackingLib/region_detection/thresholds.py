@@ -41,6 +41,8 @@ LEAST_SPREAD = 1.15
 # The share of the echoes that a fan must hold.
 IN_FAN_SHARE = 0.9
 
+# Tissue stands still where this share of its pixels vary by no more than these grey levels of noise.
+STILL_SHARE, STILL_SPAN = 0.7, 16
 # The share of an edge's rise over three pixels that ink makes in one.
 SHARP_SHARE = 0.55
 # Ink's step from one pixel to the next, over the median step of moving and of still tissue.

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.region_detection import thresholds
 from FreehandSpeckleTrackingLib.region_detection.pixel_statistics import Grey, SparseFrames
 from ImagePoseLib.arrays import Array
@@ -11,7 +12,6 @@ _SIDE = 64  # pixels of a thumbnail
 _PADDED = 96  # leaves room for the shift that a zoom about any point makes
 _SCALES = np.exp(-np.arange(0, 0.72, 0.024))  # down to a half, in steps that move an edge by under a pixel
 _TILE = 16
-_TINY = np.finfo(np.float32).tiny
 _BLANK = 0.25  # of the usual contrast
 
 
@@ -53,7 +53,7 @@ def _abrupt_steps(pixels: Array) -> list[int]:
     change, steps = np.diff(pixels, axis=0), set()
     for size in (np.abs(change).mean(axis=(1, 2)), np.abs(change.mean(axis=2)).mean(axis=1)):
         usual = ndimage.median_filter(size, 7, mode="mirror") + np.median(size)
-        ranked = np.argsort(usual / (size + _TINY), kind="stable")
+        ranked = np.argsort(usual / (size + TINY), kind="stable")
         steps |= {
             int(step)
             for step in ranked[: thresholds.ABRUPT_CHANGES]
@@ -83,7 +83,7 @@ def _best_match(candidates: Array, target: Array) -> tuple[int, tuple[int, int],
     """Which of the `candidates` correlates best with `target`, at what shift, and how well."""
     size = _PADDED, _PADDED
     surfaces = fft.irfft2(fft.rfft2(candidates, size).conj() * fft.rfft2(target, size))
-    peaks = surfaces.max(axis=(1, 2)) / (np.linalg.norm(candidates, axis=(1, 2)) + _TINY)
+    peaks = surfaces.max(axis=(1, 2)) / (np.linalg.norm(candidates, axis=(1, 2)) + TINY)
     best = int(peaks.argmax())
     return best, divmod(int(surfaces[best].argmax()), _PADDED), float(peaks[best])
 
@@ -119,5 +119,5 @@ def _texture(thumbnail: Array, weight: Array) -> Array:
     # Layers would match other layers at some scale, so only what varies along them is kept.
     detail -= ndimage.uniform_filter1d(detail, 9, axis=1)
     energy = ndimage.uniform_filter(detail * detail, 7)
-    detail /= np.sqrt(np.abs(energy) + energy.mean() / 4 + _TINY)
-    return detail / (np.linalg.norm(detail) + _TINY)
+    detail /= np.sqrt(np.abs(energy) + energy.mean() / 4 + TINY)
+    return detail / (np.linalg.norm(detail) + TINY)

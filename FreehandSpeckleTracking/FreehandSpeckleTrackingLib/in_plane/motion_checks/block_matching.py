@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.motion_checks import thresholds
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
@@ -17,7 +18,6 @@ _BLOCK, _REACH = 16, 4  # binned pixels: a block's side, and how far it is sough
 _WINDOW, _SHIFTS = _BLOCK + 2 * _REACH, 2 * _REACH + 1
 _COVERS = ((np.arange(_WINDOW) - np.arange(_SHIFTS)[:, None]) // _BLOCK == 0).astype(np.float32)
 _FILTER_REACH = 4
-_TINY = np.finfo(np.float32).tiny
 
 
 class Reference(NamedTuple):
@@ -57,7 +57,7 @@ class BlockMatcher:
     def reference(self, index: int) -> Reference:
         blocks = _cut(self._texture(index), self._corners, _BLOCK)
         contrast = np.linalg.norm(blocks, axis=(1, 2))
-        spectra = fft.rfft2(blocks / (contrast[:, None, None] + _TINY), (_WINDOW, _WINDOW)).conj()
+        spectra = fft.rfft2(blocks / (contrast[:, None, None] + TINY), (_WINDOW, _WINDOW)).conj()
         return Reference(
             spectra, self._covered & (contrast > thresholds.LEAST_CONTRAST * np.quantile(contrast, 0.8))
         )
@@ -69,7 +69,7 @@ class BlockMatcher:
         spectra = fft.ifft(reference.spectra * fft.rfft2(windows), axis=1, overwrite_x=True)[:, :_SHIFTS]
         energy = _COVERS @ (windows * windows) @ _COVERS.T
         # The floor keeps a nearly blank window from matching by chance.
-        surfaces = fft.irfft(spectra, _WINDOW)[..., :_SHIFTS] / np.sqrt(energy + energy.mean() / 1000 + _TINY)
+        surfaces = fft.irfft(spectra, _WINDOW)[..., :_SHIFTS] / np.sqrt(energy + energy.mean() / 1000 + TINY)
         inner, block = surfaces[:, 1:-1, 1:-1], np.arange(len(surfaces))
         y, x = np.array(np.unravel_index(inner.reshape(len(inner), -1).argmax(axis=1), inner.shape[1:])) + 1
         peak = np.maximum(surfaces[block, y, x], thresholds.CHANCE / 10)

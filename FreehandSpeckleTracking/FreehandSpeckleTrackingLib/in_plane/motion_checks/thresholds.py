@@ -1,7 +1,7 @@
 """The tuned constants of the motion checks.
 
 Unless a comment says otherwise, each was set between the values of good and of faulty sweeps in the tuning
-set of `Testing.Benchmarks.motion_faults`: simulated probes 0 to 3 and the real recordings.
+set of `Testing.Benchmarks.motion_faults`: simulated probes 0 to 9 and the real recordings.
 A lifetime is the travel over which texture loses half of its correlation. It is given in octaves.
 """
 
@@ -21,13 +21,18 @@ FEWEST_IN_LINE, FEWEST_IN_FIT = 4, 20
 # Octaves by which still tissue outlives the rest, and the share of its correlation that it keeps that long.
 # Clutter in the gel under a real probe kept up to 0.8.
 STILL, KEPT = 2.5, 0.8
-# Octaves by which a thicker layer under the probe may outlive the tissue below, whatever it keeps.
-NEARLY_STILL = 1.8
-# Octaves by which a layer that slides along with the probe outlives the tissue above it.
-LAGGING = 0.9
-# Octaves between the columns that live longest and shortest, beyond which the probe is turning;
-# and the correlation with the distance from an axis that their rates of change must then show.
-TURNING, TURNING_FIT = 1.0, 0.85
+# For a faint and a clear sign of sliding: octaves between the layers, and that over the scatter within them.
+SLIDING, SLIDING_CLARITY = (0.55, 0.7), (3.0, 4.5)
+# Octaves from which a clear sign needs no neighbour to confirm it.
+LONE_SLIDING = 1.5
+# Of the image's depth. Rows above this may outlive the rest by clutter, or by skin that the probe drags.
+CLUTTER_DEPTH = 0.15
+# Rows and columns with a lifetime that a pattern needs.
+FEWEST_ROWS, FEWEST_COLUMNS = 7, 7
+# Octaves between the columns that live longest and shortest, beyond which the probe may be spinning.
+TURNING = 1.1
+# The correlation with the distance from an axis that their rates must then show: at three references, or one.
+TURNING_FIT, LONE_TURNING_FIT = 0.93, 0.97
 # Degrees of spin that the steps may leave unexplained. Chosen, as what moves a 40 mm image's edge by 3 mm.
 MOST_SPIN = 8.0
 
@@ -36,11 +41,15 @@ USUAL_LOSS, LEAST_LOSS = 0.25, 0.08
 # The share of that loss beyond which deformation is its cause. Good sweeps have 0.1 to 0.4.
 DEFORMING = 0.65
 # The share of such deformation that one even strain must explain for pressure to be named as its cause.
-SQUEEZED = 0.6
+SQUEEZED = 0.85
 # Standard errors that a strain must exceed, so that noise widens no error bar.
 STRAIN_NOISE = 3.0
+# The most strain that a hand is taken to cause. Chosen.
+MOST_STRAIN = 0.1
 
-# The share of the travel that may be false before the result is unreliable; a real run may have 2 in 8.
+# The share of the travel, and of the references, that may be false in a reliable result. Real runs had 0.25.
 MOST_FALSE_TRAVEL = 0.3
+# The share of the steps in which layers may seem to slide. A real run had 0.38.
+MOST_SLIDING = 0.42
 # The standard deviation of false travel, over its length. Chosen so that 95% bars reach past zero.
 FALSE_TRAVEL_ERROR = 0.6
