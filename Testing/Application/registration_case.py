@@ -46,6 +46,7 @@ class RegistrationCase(ApplicationTest):
 
     def setUp(self):
         super().setUp()
+        self.enterContext(slicer.util.RenderBlocker())  # which takes most of the time without a graphics card
         self.panel = open_panel(MODULE)
         self.ui, self.logic = self.panel.ui, self.panel.logic
         self.fixed, self.moving = add_volume(pair()[0], "Fixed"), add_volume(pair()[1], "Moving")

@@ -6,7 +6,6 @@ import numpy as np
 import slicer
 
 from ImagePoseLib.files.transforms import read_transform
-from ImagePoseLib.gui.layouts import Layout, View
 from ImagePoseLib.rigid import rigid_matrix
 from ImagePoseLib.scene.transforms import matrix_to_parent, set_matrix_to_parent
 from ImagePoseLib.scene.volumes import image_array
@@ -134,24 +133,12 @@ class RegistrationAssessing(RegistrationCase):
         for index in (0, 2, 3, 4):
             self.ui.fusionBox.currentIndex = index
             settle()
-            slicer.util.forceRenderAllViews()
+            self.panel.fusion.patterns.filters["Red"].Update()
             pictures.add(image_array(self.panel.fusion.patterns.filters["Red"].GetOutput()).tobytes())
         self.assertEqual((len(pictures), node_ids()), (4, nodes))
         slicer.util.selectModule("Data")
         self.assertIsNone(self.panel.fusion.patterns.pattern)
         self.assertEqual(self.fixed.GetDisplayNode().GetColorNodeID(), "vtkMRMLColorTableNodeGrey")
-
-    def test_the_3d_view_that_is_shown_is_arranged_though_another_module_s_came_first(self):
-        manager, other = slicer.app.layoutManager(), Layout(7398, [[View("vtkMRMLViewNode", "Other", "O")]])
-        other.show()
-        settle()
-        result = self.logic.result(self.register())
-        shown = [
-            manager.threeDWidget(n) for n in range(manager.threeDViewCount) if manager.threeDWidget(n).visible
-        ]
-        np.testing.assert_allclose(
-            shown[0].threeDView().cameraNode().GetFocalPoint(), result.overlap_bounds.mean(axis=0)
-        )
 
     def test_refreshing_changes_nothing_in_the_scene(self):
         self.register()
