@@ -14,11 +14,12 @@ class History:
         self.capacity, self.count = capacity, 0
         self.buffer = np.empty(0)
 
-    def extend(self, arrays: Array) -> None:
+    def extend(self, arrays: Array | list[Array]) -> None:
         if not self.count:
-            self.buffer = np.zeros((self.capacity, *arrays.shape[1:]), arrays.dtype)
-        self.buffer[self.slots(np.arange(self.count, self.count + len(arrays)))] = arrays
-        self.count += len(arrays)
+            self.buffer = np.zeros((self.capacity, *arrays[0].shape), arrays[0].dtype)
+        for array in arrays:
+            self.buffer[self.count % self.capacity] = array
+            self.count += 1
 
     def slots(self, numbers: Array) -> Array:
         return numbers % self.capacity

@@ -114,14 +114,14 @@ def follow(
     bands: bool = True,
 ) -> InPlaneMotion:
     """Pass these frames of a recording through the pipeline. `bands` says whether those may place frames."""
-    pipeline = FramePipeline(region, region.covered_by(sweep.region), speckle, persistence)
+    pipeline = FramePipeline(region, region.covered_by(sweep.region), speckle, persistence, bands=bands)
     feed(pipeline, sweep, frames, progress)
     times = None if sweep.times is None else sweep.times[frames]
     period = 0.0 if sweep.times is None else float(np.median(np.diff(sweep.times)))
-    return motion_from(pipeline, frames, step_durations(sweep.numbers[frames], times, period), bands=bands)
+    return motion_from(pipeline, frames, step_durations(sweep.numbers[frames], times, period))
 
 
-def motion_from(pipeline: FramePipeline, frames: Array, durations: Array, *, bands: bool) -> InPlaneMotion:
+def motion_from(pipeline: FramePipeline, frames: Array, durations: Array) -> InPlaneMotion:
     """Of the pipeline's last `len(frames)` frames."""
     matches, speckle = pipeline.matches(len(pipeline) - len(frames))
     pixel, empty = pipeline.band_grid.pixel_size, matches.filled < thresholds.LEAST_FILLED
@@ -129,7 +129,15 @@ def motion_from(pipeline: FramePipeline, frames: Array, durations: Array, *, ban
     coarse = _coarse_scale(matches, blank, durations, pixel)
     fine = speckle and _fine_scale(speckle, blank, durations)
     return InPlaneMotion(
-        frames, durations, pipeline.grid, pixel, matches, coarse, speckle and speckle.keys, fine, bands
+        frames,
+        durations,
+        pipeline.grid,
+        pixel,
+        matches,
+        coarse,
+        speckle and speckle.keys,
+        fine,
+        pipeline.by_bands,
     )
 
 

@@ -33,8 +33,9 @@ from ImagePoseLib.progress import Progress
 from ImagePoseLib.runtime.threads import thread_map
 
 _BLOCK = 32  # frames that are compared together
-_FILTERED_PIXELS = 300_000  # that are filtered together, which is about what a core's cache holds
-_MATCHED_PAIRS = 24  # that are matched together, for the same reason
+_FILTERED_FRAMES, _MATCHED_PAIRS = 8, 24  # that a thread takes at once, which is about what its cache holds
+# The stride of each lag if the bands only guide the speckle's alignment and check the scanner
+_GUIDING_STRIDES = np.array([1, 4, 4, 4] + [0] * (len(BAND_LAGS) - 4))
 _SHOWN_SIDE = 200  # pixels of the binned image on which patches are drawn if the speckle is not followed
 
 
@@ -61,16 +62,20 @@ class BandMatches:
 class _Filtered(NamedTuple):
     spectra: list[Array]
     rows: list[tuple[Array, ...]]  # each frame's (echo, filled, brightness, thumbnail)
-    speckle: Array | None
+    speckle: list[Array]
 
 
 class FramePipeline:
     """`valid` marks the pixels of the region's beam space that hold echoes in these frames.
 
     `persistence` is the weight of the previous frame in a running average that is to be undone.
+    `bands` says whether the bands are to place frames, which takes more pairs.
     """
 
-    def __init__(self, region: Region, valid: Array, speckle: PatchGrid | None, persistence: float) -> None:
+    def __init__(
+        self, region: Region, valid: Array, speckle: PatchGrid | None, persistence: float, *, bands: bool
+    ) -> None:
+        self.by_bands = bands
         self.band_grid, self._valid, self._persistence = BandGrid(region), valid, np.float32(persistence)
         shown = np.maximum(np.array(region.shape) // _SHOWN_SIDE, 1).tolist()
         self.grid = speckle_grid(region, (shown[0], shown[1])) if speckle is None else speckle
@@ -87,15 +92,14 @@ class FramePipeline:
     def add(self, frames: Sequence[Array], overlays: Sequence[Array | None]) -> None:
         """Take at most 32 grey frames, none a repeat, and the frame pixels of each that colour hides."""
         before = [frames[0] if self._previous is None else self._previous, *frames[:-1]]
-        size = max(_FILTERED_PIXELS * int(np.prod(self.grid.binning)) // self._valid.size, 4)
-        parts = [np.s_[start : start + size] for start in range(0, len(frames), size)]
+        parts = [np.s_[start : start + _FILTERED_FRAMES] for start in range(0, len(frames), _FILTERED_FRAMES)]
         filtered = list(thread_map(lambda at: self._filter(before[at][0], frames[at], overlays[at]), parts))
         for band, history in enumerate(self._spectra):
             for part in filtered:
                 history.extend(part.spectra[band])
         correlation, motion = self._match(np.arange(len(self), len(self) + len(frames)))
         if self._speckle is not None:
-            images = np.concatenate([part.speckle for part in filtered])
+            images = [image for part in filtered for image in part.speckle]
             self._speckle.add(images, np.nan_to_num(motion[:, 0]) * (1, 1, 0))
         own = (row for part in filtered for row in part.rows)
         self._rows += [(*pairs, *row) for *pairs, row in zip(correlation, motion, own, strict=True)]
@@ -113,30 +117,21 @@ class FramePipeline:
 
     def _filter(self, before: Array, frames: Sequence[Array], overlays: Sequence[Array | None]) -> _Filtered:
         region, weight = self.grid.region, self._persistence
-        small, binned = [], []
-        for frame in (before, *frames) if weight else frames:
-            image = region.rectify(frame)
-            if frame.dtype.kind != "u":
-                image -= min(image.min(), 0)
-            small.append(self.band_grid.resample(image))
+        masks = [
+            self._masks if overlay is None else self._masks_of(self._valid & ~(region.rectify(overlay) > 0))
+            for overlay in overlays
+        ]
+        small, speckle, previous = [], [], self._beam_image(before) if weight else None
+        # A whole frame about fills a core's cache, so only the small images are filtered together.
+        for frame, (_, cells) in zip(frames, masks, strict=True):
+            echoes = shown = self._beam_image(frame)
+            if previous is not None:
+                echoes, previous = (shown - weight * previous) / (1 - weight), shown
+            small.append(self.band_grid.resample(echoes))
             if self._speckle is not None:
-                binned.append(bin_pixels(image, self.grid.binning))
-
-        def echoes(shown: list[Array]) -> Array:
-            images = np.stack(shown)
-            return (images[1:] - weight * images[:-1]) / (1 - weight) if weight else images
-
-        masks, cells = self._masks
-        if any(overlay is not None for overlay in overlays):
-            own = [
-                self._masks
-                if overlay is None
-                else self._masks_of(self._valid & ~(region.rectify(overlay) > 0))
-                for overlay in overlays
-            ]
-            masks = [np.concatenate(band) for band in zip(*(one[0] for one in own), strict=True)]
-            cells = np.concatenate([one[1] for one in own])
-        bands = split_octaves(echoes(small), masks)
+                speckle.append(filter_speckle(bin_pixels(echoes, self.grid.binning)[None], cells)[0])
+        by_band = [np.concatenate(band) for band in zip(*(own for own, _ in masks), strict=True)]
+        bands = split_octaves(np.stack(small), by_band)
         second = bands.images[1]
         thumbnails = (second * (127 / np.abs(second).max(axis=(1, 2), keepdims=True, initial=1e-3))).astype(
             np.int8
@@ -144,12 +139,17 @@ class FramePipeline:
         rows = zip(
             bands.echo[:, *self._patch_pixels], bands.filled, bands.brightness, thumbnails, strict=True
         )
-        speckle = filter_speckle(echoes(binned), cells) if binned else None
         return _Filtered(band_spectra(bands.images), list(rows), speckle)
+
+    def _beam_image(self, frame: Array) -> Array:
+        image = self.grid.region.rectify(frame)
+        return image if frame.dtype.kind == "u" else image - min(image.min(), 0)
 
     def _match(self, frames: Array) -> tuple[Array, Array]:
         """`[frame, lag, ...]`: the correlations and motion from the frame that lag earlier."""
-        place, lag = np.nonzero((frames[:, None] >= BAND_LAGS) & (frames[:, None] % BAND_STRIDES == 0))
+        strides = BAND_STRIDES if self.by_bands else _GUIDING_STRIDES
+        due = (strides > 0) & (frames[:, None] % np.maximum(strides, 1) == 0)
+        place, lag = np.nonzero(due & (frames[:, None] >= BAND_LAGS))
         correlation = np.full((len(frames), len(BAND_LAGS), BANDS), np.nan)
         motion = np.full((len(frames), len(BAND_LAGS), 3), np.nan)
 

@@ -67,7 +67,7 @@ class SpeckleMatcher:
         self._key_rows: list[tuple[Array, ...]] = []
         self._since_key = 0.0  # correlation lengths
 
-    def add(self, images: Array, guesses: Array) -> None:
+    def add(self, images: list[Array], guesses: Array) -> None:
         """`guesses` are the (tx, ty, roll) of the step that arrives at each image, right to a few pixels."""
         frames = np.arange(len(self._rows), len(self._rows) + len(images))
         self._frames.extend(images)

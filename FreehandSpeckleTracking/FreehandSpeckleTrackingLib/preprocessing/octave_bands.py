@@ -107,7 +107,9 @@ def band_masks(valid: Array) -> list[Array]:
 
 def split_octaves(images: Array, masks: list[Array]) -> Bands:
     """Differences of Gaussians, each divided by its local RMS so that a few bright edges do not dominate."""
-    tissue = np.quantile(images[:, ::4, ::4].reshape(len(images), -1), 0.8, axis=1)
+    tissue = np.quantile(
+        images[:, ::4, ::4].reshape(len(images), -1), thresholds.BAND_TISSUE_QUANTILE, axis=1
+    )
     sharp, bands, echoes = blur(images), [], []
     for mask in masks:
         smooth = blur(sharp, 3)

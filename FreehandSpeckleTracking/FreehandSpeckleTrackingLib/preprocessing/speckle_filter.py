@@ -1,5 +1,7 @@
 """Frames reduced to one band of their texture, with even contrast and nothing where there is no echo."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import ndimage
@@ -30,8 +32,7 @@ def bin_pixels(images: Array, binning: tuple[int, int]) -> Array:
 
 def blur(images: Array, times: int = 1) -> Array:
     """Weights 1/4, 1/2, 1/4 along both axes, at the same size. Each time adds half a pixel² of variance."""
-    images = np.pad(images, ((0, 0), (times, times), (times, times)), mode="edge")
-    return _binomial(images, 1, times) * np.float32(16.0**-times)
+    return _binomial(_mirrored(images, times, (times, times)), 1, times) * np.float32(16.0**-times)
 
 
 def split_bands(images: Array) -> tuple[Array, Array]:
@@ -40,8 +41,8 @@ def split_bands(images: Array) -> tuple[Array, Array]:
     Both are for the (n, rows, cols) images padded to whole cells. The brightness is smooth, so it is
     computed at half size.
     """
-    padding = [(_MARGIN, _MARGIN + 2 + -size % CELL) for size in images.shape[1:]]
-    smooth = _binomial(np.pad(images, [(0, 0), *padding], mode="symmetric"), 1)
+    after = [_MARGIN + 2 + -size % CELL for size in images.shape[1:]]
+    smooth = _binomial(_mirrored(images, _MARGIN, after), 1)
     coarse = _binomial(_binomial(smooth[:, ::2, ::2], 1), 2) / 256
     detail = smooth[:, _MARGIN - 1 : -_MARGIN - 1, _MARGIN - 1 : -_MARGIN - 1]
     wide = np.empty((*coarse.shape[:2], detail.shape[2]), np.float32)
@@ -53,10 +54,23 @@ def split_bands(images: Array) -> tuple[Array, Array]:
 
 def feather(cells: Array) -> Array:
     """A value for each column from one for each cell, with no hard edge to pass for sharp speckle."""
-    columns = np.pad(cells, ((0, 0), (0, 0), (1, 1)), mode="edge").repeat(CELL, axis=2)
+    columns = np.concatenate([cells[..., :1], cells, cells[..., -1:]], axis=2).repeat(CELL, axis=2)
     for hop in (1, 1, 2, 4):
         columns = columns[..., hop:] + columns[..., :-hop]
     return columns / 16
+
+
+def _mirrored(images: Array, before: int, after: Sequence[int]) -> Array:
+    """(n, rows, cols) images with their edges mirrored outwards; `np.pad` takes as long as the filter."""
+    count, rows, cols = images.shape
+    padded = np.empty((count, before + rows + after[0], before + cols + after[1]), images.dtype)
+    middle = padded[:, before : before + rows]
+    middle[..., before : before + cols] = images
+    middle[..., :before] = images[..., :before][..., ::-1]
+    middle[..., before + cols :] = images[..., ::-1][..., : after[1]]
+    padded[:, :before] = middle[:, :before][:, ::-1]
+    padded[:, before + rows :] = middle[:, ::-1][:, : after[0]]
+    return padded
 
 
 def _binomial(images: Array, hop: int, times: int = 1) -> Array:
@@ -111,11 +125,11 @@ def filter_speckle(echoes: Array, usable: Array) -> Array:
     """8-bit detail of even contrast, from binned (n, rows, cols) images and each one's usable cells."""
     detail, brightness = split_bands(echoes)
     energy = blur(bin_pixels(np.square(detail[:, ::2, ::2]), (CELL // 2, CELL // 2)) * usable)
-    sampled = (brightness * usable)[:, ::3, ::3].reshape(len(echoes), -1)
-    usual, brightest = np.quantile(sampled, (0.7, 0.97), axis=1)
-    echo = echo_weights(brightness, np.maximum(usual, brightest / 2))  # most of a picture may be shadow
+    ranked = np.sort((brightness[:, ::3, ::3] * usable[:, ::3, ::3]).reshape(len(echoes), -1))
+    usual, brightest = (ranked[:, int(share * ranked.shape[1])] for share in thresholds.TISSUE_QUANTILES)
+    echo = echo_weights(brightness, np.maximum(usual, brightest / 2))
     floor = thresholds.SPECKLE_ENERGY_FLOOR * energy.mean(axis=(1, 2), keepdims=True)
     gain = CONTRAST * echo * usable / np.sqrt(energy + floor + TINY)
     even = detail.reshape(len(detail), -1, CELL, detail.shape[2]) * feather(gain)[:, :, None]
-    even = np.clip(even, -127, 127, out=even).reshape(detail.shape)
-    return even[:, : echoes.shape[1], : echoes.shape[2]].astype(np.int8)
+    even = np.clip(even, -127, 127, out=even).astype(np.int8).reshape(detail.shape)
+    return even[:, : echoes.shape[1], : echoes.shape[2]]

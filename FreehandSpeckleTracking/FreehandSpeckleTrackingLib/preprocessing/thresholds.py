@@ -23,6 +23,9 @@ BAND_ENERGY_FLOOR = 0.01  # of the mean energy
 
 # Shares of the tissue's brightness between which a pixel gains its full weight
 DARK, BRIGHT = 0.25, 0.6
+# That brightness is the first quantile of a picture, or half the second if most of the picture is shadow
+TISSUE_QUANTILES = (0.7, 0.97)
+BAND_TISSUE_QUANTILE = 0.8  # the same, for the bands
 
 # Skewness of the detail. Log-compressed speckle has dark nulls, which smoothing and compounding remove.
 # Simulations lie between -1.8 and -0.2, and five real scanners between -0.02 and 0.4.

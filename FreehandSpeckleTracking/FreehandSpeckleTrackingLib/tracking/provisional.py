@@ -29,7 +29,13 @@ class ProvisionalPath:
         region, speckle = calibration.region, calibration.scales.speckle
         self._calibration, self._direction = calibration, direction
         grid = speckle and speckle.grid
-        self._pipeline = FramePipeline(region, region.valid, grid, calibration.processing.persistence)
+        self._pipeline = FramePipeline(
+            region,
+            region.valid,
+            grid,
+            calibration.processing.persistence,
+            bands=bool(calibration.scales.bands),
+        )
         self._pixels, self._pivot = spread_pixels(region.mask), pivot_of(region.outline)
         self._last_values: Array | None = None
         self._changes: deque[float] = deque(maxlen=thresholds.LIVE_WINDOW)
@@ -100,7 +106,7 @@ class ProvisionalPath:
         """Fit the latest frames as `track` would, and keep the steps that have frames enough after them."""
         count = min(len(self._pipeline), thresholds.LIVE_WINDOW)
         models, start = self._calibration.scales, len(self._pipeline) - count
-        motion = motion_from(self._pipeline, np.arange(count), np.ones(count - 1), bands=bool(models.bands))
+        motion = motion_from(self._pipeline, np.arange(count), np.ones(count - 1))
         best, paces = motion.best, np.array(self._paces[start:])
         try:
             processed = self._calibration.processing.processed
