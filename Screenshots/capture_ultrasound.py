@@ -14,6 +14,7 @@ from scipy import ndimage
 from FreehandSpeckleTrackingLib import samples, scene
 from FreehandSpeckleTrackingLib.gui.logic import SweepLogic
 from FreehandSpeckleTrackingLib.gui.views import volume_rendering
+from FreehandSpeckleTrackingLib.scene.sequences import browser_showing
 from FreehandSpeckleTrackingLib.simulation import simulate
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.volumes import volume_from_node
@@ -24,6 +25,8 @@ from Testing.Application.driving import (
     load_sample,
     open_panel,
     prepare_for_pictures,
+    settle,
+    wait_until,
 )
 from Testing.Application.ultrasound_case import MODULE, pick, rest
 
@@ -76,9 +79,13 @@ def result_and_measurements():
     press(ui.patchesCheckBox)
     pick(ui.plotComboBox, "Displacement")
 
-    press(ui.drawLineButton)
-    ends = [(centre[2], centre[1], k) for k in np.flatnonzero(cyst[:, centre[1], centre[2]])[[0, -1]]]
-    place(panel.parameters.line, transform_points(volume.ijk_to_ras, ends))
+    press(ui.threeAxesButton)
+    for axis in range(3):
+        ends = np.tile(centre, (2, 1))
+        through = cyst[(*centre[:axis], slice(None), *centre[axis + 1 :])]
+        ends[:, axis] = np.flatnonzero(through)[[0, -1]]
+        place(panel.parameters.line, transform_points(volume.ijk_to_ras, ends[:, ::-1]))
+        rest(panel)
     segments = panel.parameters.segmentation = slicer.mrmlScene.AddNewNodeByClass(
         "vtkMRMLSegmentationNode", "Segments"
     )
@@ -91,19 +98,29 @@ def result_and_measurements():
     press(ui.renderingCheckBox)
     node.GetNodeReference("playback").SelectLastItem()
     volume_rendering.threeDView().cameraNode().GetCamera().Azimuth(15)
+    ui.sweepSection.collapsed = ui.calibrationSection.collapsed = True
     save("measure")
-    print(
-        ui.lineReading.text,
-        ui.segmentReading.text,
-        f"True cyst: {samples.SAMPLE_CYST.volume:.3f} mL",
-        sep="\n",
-    )
+    ui.sweepSection.collapsed = ui.calibrationSection.collapsed = False
+    print(*(row.cells() for row in panel.logic.measurements(node)), sep="\n")
+    print(f"True cyst: {samples.SAMPLE_CYST.volume:.3f} mL")
+
+
+def live():
+    click(ui.liveSampleButton)
+    with slicer.util.RenderBlocker():  # which a machine without a graphics card could not keep up with
+        wait_until(lambda: panel.live.session is not None and panel.live.session.poll().frames > 135)
+    browser = browser_showing(panel.parameters.liveSource)
+    browser.SetPlaybackActive(False)
+    settle(0.5)
+    capture(CHECKOUT / "Screenshots" / "ultrasound-live.png", turns=2)
+    browser.SetPlaybackActive(True)
+    rest(panel)
+    ui.liveSection.collapsed = True
 
 
 def calibration():
     load_sample("Simulated phantom")
     rest(panel)
-    ui.calibrationNameEdit.text = "Linear 7 MHz, 28 mm"
     press(ui.calibrateButton)
     ui.newCalibrationSection.collapsed = False
     save("calibration")
@@ -120,7 +137,8 @@ def ruler():
     column = sweep.frames.shape[2] - 5
     marks = np.flatnonzero(sweep.frames[0, :, column])[[0, -1]]
     place(
-        panel.ruler.markup, transform_points(panel.frames.pixelToNode(), [(column, row, 0) for row in marks])
+        panel.ruler.markup,
+        transform_points(panel.readState().frames.pixelToNode, [(column, row, 0) for row in marks]),
     )
     ui.rulerLengthSpinBox.value = np.ptp(marks) * sweep.spacing[1]
     save("ruler")
@@ -131,6 +149,6 @@ with tempfile.TemporaryDirectory() as folder:
     prepare_for_pictures()
     panel = open_panel(MODULE).ready()
     ui = panel.ui
-    for pictures in (result_and_measurements, calibration, ruler):
+    for pictures in (result_and_measurements, live, calibration, ruler):
         pictures()
         slicer.mrmlScene.Clear(0)

@@ -54,7 +54,7 @@ class ActionBar:
 
     def showProgress(self, fraction: float, message: str) -> None:
         self.progressBar.value = round(100 * fraction)
-        self.progressBar.format = f"{message[:1].upper()}{message[1:]}  %p%".strip()
+        self.progressBar.format = f"{message[:1].upper()}{message[1:]}{'  %p%' * (fraction > 0)}".strip()
 
     def showCancelling(self) -> None:
         self.cancelButton.enabled = False

@@ -121,9 +121,9 @@ def prepare_for_pictures():
     slicer.util.setStatusBarVisible(False)
 
 
-def capture(path, widget=None):
+def capture(path, widget=None, turns=8):
     """Save a picture of the main window, or of one widget."""
-    for _ in range(8):  # a change of size climbs one level of the layouts in each turn of the event loop
+    for _ in range(turns):  # a change of size climbs one level of the layouts in each turn of the event loop
         settle()
         slicer.util.forceRenderAllViews()
     assert (widget or slicer.util.mainWindow()).grab().save(str(path), "PNG", 0)  # 0 compresses most

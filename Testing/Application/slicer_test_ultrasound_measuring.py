@@ -61,7 +61,7 @@ class Measuring(UltrasoundCase):
         self.press(self.ui.drawLineButton)
         self.assertIn("both ends", self.ui.measurementRemarks.text)
         line, expected = self.draw(ALONG), self.path.distance(*ALONG).brief("mm")
-        self.assertEqual((self.rows(), self.labels()), ({"Length 1": expected}, [f"Length 1: {expected}"]))
+        self.assertEqual((self.rows(), self.labels()), ({"Length 1": expected}, [expected]))
         self.assertFalse(line.GetDisplayNode().GetPropertiesLabelVisibility())
         self.ui.measurementTable.item(0, 0).setText("Depth")
         line.SetNthControlPointPosition(1, transform_points(self.to_world, [7, 8, 30]))
@@ -69,7 +69,7 @@ class Measuring(UltrasoundCase):
         self.assertIn("Depth: An end lies outside what was scanned", self.ui.measurementRemarks.text)
         self.ui.rangeSlider.minimumValue = 5
         self.assert_withdrawn(self.volume, "settings")
-        self.assertEqual((self.rows(), self.labels()), ({}, ["Depth: out of date"]))
+        self.assertEqual((self.rows(), self.labels()), ({}, ["out of date"]))
 
     def test_after_recalibrating_a_line_follows_the_anatomy_and_a_segment_is_out_of_date(self):
         line = add_line(self.to_world, ALONG, self.volume)

@@ -4,13 +4,11 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
 from FreehandSpeckleTrackingLib.cli.inputs import for_each_sweep, listed, read_calibration, read_scan
-from FreehandSpeckleTrackingLib.errors import Untrackable
 from FreehandSpeckleTrackingLib.files import results
 from FreehandSpeckleTrackingLib.geometry.patient_orientation import Placement
 from FreehandSpeckleTrackingLib.report.reconstruction import reconstruction_report
 from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from FreehandSpeckleTrackingLib.tracking.reconstruction import reconstruct
-from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.cli.options import input_paths, settings_from
 from ImagePoseLib.cli.terminal import Outcome
 from ImagePoseLib.errors import InputError
@@ -40,7 +38,7 @@ def reconstruct_sweeps(options: Namespace, progress: Progress | None) -> Outcome
         options.output, overwrite=options.overwrite, products=products, inputs=input_paths(options)
     ) as folder:
         report(0, "Reading")
-        probe, refused = options.calibration and read_calibration(options.calibration), None
+        probe = options.calibration and read_calibration(options.calibration)
         scans = [
             read_scan(options, path, options.frames, file)
             for path, file in zip(paths, pose_files, strict=True)
@@ -49,21 +47,13 @@ def reconstruct_sweeps(options: Namespace, progress: Progress | None) -> Outcome
         if options.orientations_only:
             trackers = [None if poses is None else poses[:, :3, :3] for poses in trackers]
         _require_enough_known(options, all(poses is not None and poses.shape[1] == 4 for poses in trackers))
-        if options.length is not None:
-            from FreehandSpeckleTrackingLib.calibration.fit import calibrate
-
-            try:
-                probe = calibrate(sweeps[0], length=options.length, progress=stage(progress, 0.1, 0.3))
-            except Untrackable as refusal:
-                refused = Trajectory.unplaced(sweeps[0], str(refusal), TrackSettings(**tracking))
         result, volume = reconstruct(
             sweeps,
             probe,
             trackers,
             placement=placement,
-            tracked=refused,
-            described={"length": options.length},
-            progress=stage(progress, 0.3, 0.85),
+            length=options.length,
+            progress=stage(progress, 0.1, 0.85),
             **tracking | compounding | {"direction": options.direction},
         )
         report(0.85, "Writing")

@@ -68,6 +68,7 @@ def reconstruction_report(
     if sweep is not None:
         motion.append(_frame(result, sweep))
     plain = {name: value for name, value in result.settings.items() if not isinstance(value, dict)}
+    plain.pop("calibration_checksum", None)
     sections = [
         Section("Sweep", result.lines()),
         Section("Measurements", [table, caveat] if measurements else []),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from vtk import vtkImageData
 
+from FreehandSpeckleTrackingLib.errors import NO_DIRECTION
 from FreehandSpeckleTrackingLib.geometry.patient_orientation import Placement
 from FreehandSpeckleTrackingLib.scene.calibrations import calibration_from_node
 from FreehandSpeckleTrackingLib.scene.measuring.ownership import follow_anatomy, mark_before_replacing
@@ -33,8 +34,7 @@ from FreehandSpeckleTrackingLib.scene.sweep_to_nodes import Steps, building_sequ
 from FreehandSpeckleTrackingLib.scene.tracked_poses import holds_only_orientations
 from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep
-from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction, reconstruct, require_direction
-from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
+from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction, reconstruct
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
@@ -87,7 +87,8 @@ class ReconstructionJob:
         self._orientations_only = orientations_only or holds_only_orientations(tracker)
         located = tracker is not None and not self._orientations_only
         self._calibration = None if calibration is None and located else calibration_from_node(calibration)
-        require_direction(direction, located)
+        if direction is None and not located:
+            raise InputError(NO_DIRECTION)
         whole = replace(choice, start=0, stop=None)
         self._parts = [PendingSweep(sweep, choice, poses=tracker)]
         self._parts += [PendingSweep(node, whole, poses=poses) for node, poses in joined]
@@ -118,8 +119,7 @@ class ReconstructionJob:
             "calibration_checksum": calibration and text_checksum(calibration),
         }
 
-    def compute(self, progress: Progress | None = None, *, tracked: Trajectory | None = None) -> Computed:
-        """`tracked` is the sweep's trajectory with these settings, if live tracking has found it already."""
+    def compute(self, progress: Progress | None = None) -> Computed:
         sweeps = [part.load(stage(progress, 0, 0.05)) for part in self._parts]
         trackers = [
             part.poses[:, :3, :3] if part.poses is not None and self._orientations_only else part.poses
@@ -130,7 +130,6 @@ class ReconstructionJob:
             self._calibration,
             trackers,
             placement=self._placement,
-            tracked=tracked,
             described=self._scene_settings,
             progress=stage(progress, 0.05, 1),
             **self._settings,

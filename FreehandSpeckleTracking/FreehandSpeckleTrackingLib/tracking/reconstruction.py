@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from FreehandSpeckleTrackingLib.calibration.fit import calibrate
 from FreehandSpeckleTrackingLib.calibration.model import Calibration
 from FreehandSpeckleTrackingLib.compounding.compound import compound
+from FreehandSpeckleTrackingLib.errors import Untrackable
 from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.patient_orientation import IN_TRACKER_SPACE, NOT_ORIENTED, Placement
-from FreehandSpeckleTrackingLib.settings import CompoundSettings
+from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.trackers.synchronisation import synchronise
 from FreehandSpeckleTrackingLib.tracking.from_tracker import to_tracker
@@ -233,10 +235,10 @@ def reconstruct(
     trackers: Sequence[Array | None],
     *,
     direction: int | None,
+    length: float | None = None,
     placement: Placement | None = None,
     mode: str = CompoundSettings.mode,
     voxel_size: float = CompoundSettings.voxel_size,
-    tracked: Trajectory | None = None,
     described: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
     **tracking: Any,
@@ -253,12 +255,12 @@ def reconstruct(
         For each sweep, what `track` takes as ``tracker``.
     direction : int or None
         Of the first sweep, as for `track`.
+    length : float, optional
+        In place of a calibration: the mm of the first sweep by a ruler, from which one is made.
     placement : Placement, optional
         Of the probe at the first sweep's first frame. It turns the volume to the patient.
     mode, voxel_size
         As for `compound`.
-    tracked : Trajectory, optional
-        The first sweep's, if it has been found already.
     described : mapping, optional
         Further entries for the result's ``settings``.
     **tracking
@@ -273,12 +275,20 @@ def reconstruct(
     located = [tracker is not None and tracker.shape[1] == 4 for tracker in trackers]
     if len(sweeps) > 1 and not all(located):
         raise InputError("Several sweeps can be joined only by a tracker's positions, and each needs them.")
-    parts = []
+    refusal, parts, start = None, [], 0.0 if length is None else 0.3
+    if length is not None:
+        try:
+            calibration = calibrate(sweeps[0], length=length, progress=stage(progress, 0, start))
+        except Untrackable as error:
+            refusal = str(error)
+    tracking_progress = stage(progress, start, 0.8)
     for number, (sweep, tracker) in enumerate(zip(sweeps, trackers, strict=True)):
-        report = stage(progress, 0.8 * number / len(sweeps), 0.8 * (number + 1) / len(sweeps))
-        path = None if number else tracked
+        report = stage(tracking_progress, number / len(sweeps), (number + 1) / len(sweeps))
         way = None if number else direction
-        path = path or track(sweep, calibration, tracker=tracker, direction=way, progress=report, **tracking)
+        if refusal is None:
+            path = track(sweep, calibration, tracker=tracker, direction=way, progress=report, **tracking)
+        else:
+            path = Trajectory.unplaced(sweep, refusal, TrackSettings(direction=direction or 1, **tracking))
         to_ras = None
         if tracker is not None and path.placed.any() and (calibration is None or len(sweeps) > 1):
             to_ras = np.eye(4) if calibration is None else to_tracker(path, synchronise(sweep, tracker).poses)
@@ -286,6 +296,7 @@ def reconstruct(
             **asdict(path.settings),
             "mode": mode,
             "voxel_size": voxel_size,
+            "length": length,
             "pixel_size": sweep.spacing,
             "region": sweep.region.to_dict(),
             "calibration": calibration and calibration.describe(),
@@ -304,15 +315,6 @@ def reconstruct(
     settings = parts[0].settings | {"voxel_spacing": volume.spacing.round(9).tolist()}
     result = replace(parts[0], settings=settings, joined=tuple(parts[1:]))
     return result, replace(volume, position_error=result.position_error(volume))
-
-
-def require_direction(direction: int | None, located: bool) -> None:
-    """Refuse before any frame is read. `located` says that a tracker gives positions."""
-    if direction is None and not located:
-        raise InputError(
-            "Say which way the probe travelled: direction +1 is into the displayed image, and -1 is out "
-            "of it. The pictures cannot tell, and the wrong way mirrors the anatomy."
-        )
 
 
 def describe(measurement: Measurement, unit: str) -> str:

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 
@@ -15,10 +16,11 @@ from FreehandSpeckleTrackingLib.files.poses import read_poses, write_poses
 from FreehandSpeckleTrackingLib.files.results import read_reconstruction
 from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
 from ImagePoseLib import Volume, read_volume, write_volume
-from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.rigid import rigid_matrix, transform_points
 from Testing import commands
 
 ABDOMEN = "--probe-on", "anterior", "--image-left", "right"
+TRACKER = rigid_matrix([10, -20, 30], [0.3, 0.2, -0.5])
 
 
 def run(*arguments):
@@ -153,8 +155,11 @@ def test_a_line_is_measured_in_the_volume_s_space(home, tmp_path, capsys):
         ("reconstruct sweep.seq.nrrd --direction 1 -c probe --probe-on left", "both"),
         ("reconstruct sweep.seq.nrrd --direction 1 -c probe --voxel-size 0.001", "limit"),
         ("reconstruct scan/summary.png --direction 1 -c probe", "--pixel-size"),
+        ("reconstruct sweep.seq.nrrd --tracker true.csv --orientations-only -c probe", "--direction"),
+        ("reconstruct sweep.seq.nrrd sweep.seq.nrrd --direction 1 -c probe", "tracker's positions"),
+        ("calibrate sweep.seq.nrrd phantom.seq.nrrd --length 9", "give --length 2 times"),
         ("calibrate sweep.seq.nrrd", "--step"),
-        ("calibrate sweep.seq.nrrd --tracked", "poses"),
+        ("calibrate scan/volume.nrrd --tracked", "poses"),
         ("calibrate missing.mha --step 0.1", "no such file"),
     ],
 )
@@ -208,3 +213,78 @@ def test_a_real_leg_is_reconstructed_from_another_sweep_s_calibration(real_data,
     scripted = track(read_sweep(scans / "leg-short.igs.mha"), probe, direction=1).length
     assert length.interval == pytest.approx(scripted.interval)
     assert length.interval[0] < 37 < length.interval[1]
+
+
+def test_a_sweep_of_given_length_that_cannot_be_tracked_is_unreliable_and_written(home, sweep, tmp_path):
+    write_sweep(Sweep(np.repeat(sweep.frames[:1], 30, axis=0), sweep.spacing), home / "resting.seq.nrrd")
+    assert (
+        run("reconstruct", home / "resting.seq.nrrd", "--length", 20, "--direction", 1, "-o", tmp_path) == 3
+    )
+    assert "never moves" in read_reconstruction(tmp_path).verdict.reasons[0]
+    assert "never moves" in (tmp_path / "report.html").read_text() and not (tmp_path / "volume.nrrd").exists()
+
+
+def test_stretches_are_pooled_and_a_calibration_is_extended_and_checked(home, sweep, tmp_path, capsys):
+    def stretch(first, last):
+        return "--frames", first, last, "--length", length_of(sweep.part(first, last + 1))
+
+    file, pooled, extended = home / "sweep.seq.nrrd", tmp_path / "pooled", tmp_path / "extended.json"
+    assert run("calibrate", file, *stretch(0, 39), *stretch(40, 79), "-o", pooled) == 0
+    assert run("calibrate", file, *stretch(80, 119), "--extend", pooled, "-o", extended) == 0
+    assert "From 2 sweeps" in (said := capsys.readouterr().out) and "From 3 sweeps" in said
+    assert run("check", file, "-c", extended, *stretch(120, 159)) == 0
+    assert run("check", file, "-c", extended, "--frames", 120, 159, "--length", 25) == 3
+    assert "NOT PASSED" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_tracked_sweeps_make_one_volume_in_the_trackers_coordinates(
+    home, sweep, tmp_path, capsys, calibrated
+):
+    """The second sweep runs backwards, and no direction is given."""
+    poses, files = TRACKER @ sweep.poses, [tmp_path / "a.seq.nrrd", tmp_path / "b.seq.nrrd"]
+    for file, part in zip(files, (np.s_[:85], np.s_[:74:-1]), strict=True):
+        write_sweep(Sweep(sweep.frames[part], sweep.spacing, poses=poses[part]), file)
+    options = ("-c", home / "probe") * calibrated
+    assert run("reconstruct", *files, "--tracked", *options, "-o", tmp_path / "out") == 0
+    assert "tracker's axes" in capsys.readouterr().out
+    result, volume = read_reconstruction(tmp_path / "out"), read_volume(tmp_path / "out" / "volume.nrrd")
+    assert result.joined[0].poses[0] == pytest.approx(poses[-1], abs=0.5)
+    assert (tmp_path / "out" / "poses-2.csv").exists()
+    cyst, tissue = transform_points(TRACKER, [[(11, 14, 11), (11, 14, 17)], [(17, 9, 4), (17, 9, 24)]])
+    voxels = transform_points(np.linalg.inv(volume.ijk_to_ras), np.r_[cyst, tissue]).T[::-1]
+    values = ndimage.map_coordinates(ndimage.uniform_filter(volume.array, 5), voxels, order=0)
+    assert 0 < values[:2].max() < 0.5 * values[2:].min()
+    across = result.distance(tissue)
+    assert across.value == pytest.approx(20) and across.deviation > 0.2 and not across.touches_edge
+
+
+def test_inspect_needs_no_calibration_and_names_what_is_worth_tracking(home, tmp_path, capsys):
+    assert run("inspect", home / "sweep.seq.nrrd", "-o", tmp_path) == 0
+    assert "Worth tracking: frames 0 to 159" in capsys.readouterr().out
+    assert np.asarray(Image.open(tmp_path / "inspection.png")).std() > 20
+
+
+def test_three_axes_are_measured_and_written_with_a_report(home, tmp_path):
+    files = [tmp_path / f"{axis}.csv" for axis in "abc"]
+    for file, half in zip(files, np.diag([5, 4, 6]), strict=True):
+        np.savetxt(file, np.add((11, 14, 14), [-half, half]), delimiter=",", header="l,p,s", comments="")
+    assert run("measure", home / "scan", "--axes", *files, "-o", tmp_path / "out") == 0
+    *_axes, row = csv.DictReader((tmp_path / "out" / "measurements.csv").read_text("utf-8-sig").splitlines())
+    assert float(row["value"]) == pytest.approx(samples.SAMPLE_CYST.volume, rel=1e-3)
+    assert float(row["low_95"]) < float(row["value"]) < float(row["high_95"])
+    assert "Ellipsoid" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_the_volume_tells_a_registration_how_far_it_may_be_stretched(home):
+    volume, path = read_volume(home / "scan" / "volume.nrrd"), read_reconstruction(home / "scan").trajectory
+    along = np.sqrt(volume.position_error.covariances[:, 2, 2]) * volume.spacing[2]
+    assert 0.3 * path.length.deviation < along[0] < 1.5 * path.length.deviation  # each end takes about half
+    assert along[len(along) // 2] < along[0]
+
+
+def test_the_lag_of_a_real_tracker_is_reported(real_data, tmp_path, capsys):
+    kidney = real_data / "ultrasound" / "kidney"
+    options = "--pixel-size", 0.3188, "--tracker", kidney / "poses_as_recorded.csv", "--voxel-size", 2
+    assert run("reconstruct", kidney / "frames.nrrd", *options, "-o", tmp_path) == 0
+    assert re.search(r"0\.(4[3-9]|5[0-3]) s", capsys.readouterr().out)

@@ -171,8 +171,8 @@ def test_a_label_has_the_digits_that_its_interval_supports(value, deviation, tex
 def test_labels_are_never_saved_and_the_line_keeps_its_own_length(scene, reopen):
     line, labels = add_line(scene, [[0, 0, 0], [0, 0, 6]]), LineLabels()
     line.CreateDefaultDisplayNodes()
-    labels.show([(line, "Length 1: 6 mm (4-8)")])
-    assert labels_from_node(labels.node) == ["Length 1: 6 mm (4-8)"]
+    labels.show([(line, "6 mm (4-8)")])
+    assert labels_from_node(labels.node) == ["6 mm (4-8)"]
     assert line.GetMeasurement("length").GetValue() == 6
     assert reopen().GetNumberOfNodesByClass("vtkMRMLMarkupsNode") == 1
 

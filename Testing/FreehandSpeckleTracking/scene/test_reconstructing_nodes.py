@@ -173,3 +173,25 @@ def test_a_sweep_in_the_scene_calibrates_its_own_reconstruction(scene, true_swee
     assert nodes.calibration_from_node(calibration).route == route
     result = nodes.SweepResult(reconstruct(frames, calibration))
     assert result.trajectory.length.value == pytest.approx(length, rel=0.08)
+
+
+def test_tracked_sweeps_join_with_no_calibration_and_editing_either_withdraws(scene, reopen, true_sweep):
+    true_sweep = replace(true_sweep, poses=MOTION @ true_sweep.poses)
+    first, second = (
+        nodes.completed(nodes.adding_sweep(scene, true_sweep.part(*ends), "Part"))
+        for ends in ((0, 22), (18, 40))
+    )
+    poses, other_poses = (recorded_poses(Recording.of(node)) for node in (first, second))
+    options = {"direction": None, "tracker": poses, "tracker_position_error": 0.1}
+    volume = reconstruct(first, None, joined=[(second, other_poses)], **options)
+    for node in (volume, reopen().GetNodeByID(volume.GetID())):
+        result = nodes.SweepResult(node)
+        assert result.why_withdrawn() is None and result.verdict.reliable
+        assert result.to_world @ result.reconstruction.joined[0].poses[-1] == pytest.approx(
+            true_sweep.poses[-1]
+        )
+        assert not result.distance((true_sweep.poses[[2, 37]] @ [8, 7, 0, 1])[:, :3]).touches_edge
+    set_matrix_to_parent(other_poses.GetNthDataNode(9), MOTION)
+    assert "tracker's poses were edited" in nodes.SweepResult(volume).why_withdrawn()
+    turned = nodes.SweepResult(reconstruct(first, None, placement=Placement("left", "anterior"), **options))
+    assert turned.first_frame_to_world[:3, 1] == pytest.approx([1, 0, 0])

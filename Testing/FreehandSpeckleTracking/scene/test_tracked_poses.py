@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from FreehandSpeckleTrackingLib import Sweep, read_sweep
-from FreehandSpeckleTrackingLib.scene import adding_sweep, completed, sweep_from_node
+from FreehandSpeckleTrackingLib.files.poses import read_tracker, write_poses
+from FreehandSpeckleTrackingLib.scene import adding_sweep, completed, load_poses, sweep_from_node
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from FreehandSpeckleTrackingLib.scene.tracked_poses import recorded_poses
 from ImagePoseLib import InputError
@@ -97,3 +98,46 @@ def test_a_real_tracked_file_is_the_same_through_the_scene(scene, real_data):
     assert found.spacing == pytest.approx(sweep.spacing)
     assert found.times == pytest.approx(sweep.times)
     assert found.poses == pytest.approx(sweep.poses)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "table"), [("kidney", 0.3188, "poses_as_recorded"), ("knee", 0.05, "poses")]
+)
+def test_a_real_table_of_poses_is_matched_as_the_library_matches_it(scene, real_data, name, size, table):
+    folder = real_data / "ultrasound" / name
+    sweep = read_sweep(
+        folder / ("pictures" if name == "knee" else "frames.nrrd"), spacing=size, start=195, stop=250
+    )
+    frames = completed(adding_sweep(scene, sweep, "Pictures"))
+    found = sweep_from_node(frames, poses=load_poses(frames, folder / f"{table}.csv"))
+    expected, poses = read_tracker(folder / f"{table}.csv", sweep)
+    assert found.poses == pytest.approx(poses, nan_ok=True)
+    assert np.array_equal(found.numbers, expected.numbers) and np.array_equal(found.times, expected.times)
+
+
+@pytest.mark.parametrize("stack", [False, True])
+def test_a_table_is_matched_by_the_pictures_own_numbers_even_after_a_save(scene, reopen, tmp_path, stack):
+    sweep = (
+        Sweep(FRAMES, PIXEL)
+        if stack
+        else Sweep(FRAMES, PIXEL, None, first_frame=7, numbered_from=7, skipped=(9, 10))
+    )
+    frames = (
+        scene.AddNode(volume_node(FRAMES)) if stack else completed(adding_sweep(scene, sweep, "Pictures"))
+    )
+    write_poses(tmp_path / "poses.csv", sweep, POSES, np.zeros(6))
+    poses, again = load_poses(frames, tmp_path / "poses.csv"), reopen()
+    found = sweep_from_node(
+        again.GetNodeByID(frames.GetID()), poses=again.GetNodeByID(poses.GetID()), start=1
+    )
+    assert found.poses == pytest.approx(POSES[1:], abs=1e-4)
+    assert np.array_equal(found.numbers, sweep.numbers[1:])
+
+
+def test_a_files_image_box_and_calibrated_pixel_size_outlive_a_save(scene, reopen):
+    frames = completed(adding_sweep(scene, Sweep(FRAMES, (25.4 / 300,) * 2, box=(2, 1, 22, 17)), "DICOM"))
+    frames = reopen().GetNodeByID(frames.GetID())
+    assert sweep_from_node(frames).box == (2, 1, 22, 17)
+    assert sweep_from_node(frames, upside_down=True).box == (2, 3, 22, 19)
+    assert sweep_from_node(frames, box=(0, 0, 20, 20)).box == (0, 0, 20, 20)
+    assert sweep_from_node(frames).spacing == pytest.approx((25.4 / 300,) * 2, rel=1e-4)

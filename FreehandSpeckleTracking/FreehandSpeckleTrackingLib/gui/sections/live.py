@@ -21,14 +21,13 @@ from FreehandSpeckleTrackingLib.scene.live.recorder import could_be_live, source
 from FreehandSpeckleTrackingLib.scene.live.session import LiveSweep
 from FreehandSpeckleTrackingLib.scene.samples import adding_sample, make_sample
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
-from FreehandSpeckleTrackingLib.settings import TrackSettings
-from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.message_box import MessageBox
 from ImagePoseLib.gui.widgets import offerOnly
 
 KEY = "F9"
 _POLL_INTERVAL = 50  # ms
+_LONGEST_WAIT = 0.025  # seconds; under one frame's interval, so that none is missed meanwhile
 
 
 class LiveSection(SweepSection):
@@ -42,7 +41,11 @@ class LiveSection(SweepSection):
         super().__init__(panel)
         self._layoutSwitch, self._frames, self._running, ui = layoutSwitch, frames, running, self.ui
         self.session: LiveSweep | None = None
-        self.gauge, self.views, self.message = SpeedGauge(), LiveViews(), MessageBox(ui.liveMessage)
+        self.gauge, self.views, self.message = (
+            SpeedGauge(),
+            LiveViews(frames.view),
+            MessageBox(ui.liveMessage),
+        )
         self.bar = panel.actionBar(ui.liveStartButton, ui.liveBar, self.start)
         self.bar.cancelButton.toolTip = _("Stop, and keep the frames without making a volume.")
         self.demoBar = panel.actionBar(ui.liveSampleButton, ui.liveSampleBar, self._loadSample)
@@ -62,7 +65,8 @@ class LiveSection(SweepSection):
     def start(self) -> None:
         parameters = self.panel.parameters
         calibration = None if parameters.recordOnly else calibration_from_node(parameters.calibration)
-        direction, node = parameters.liveDirection or None, parameters.calibration
+        node = parameters.calibration
+        direction = None if parameters.recordOnly else parameters.liveDirection or None
         for _view in layouts.LIVE_LAYOUT.makingViews():  # before recording, as this stalls the window
             pass
         session = self.session = LiveSweep(
@@ -79,13 +83,10 @@ class LiveSection(SweepSection):
         self._layoutSwitch.use(layouts.LIVE_LAYOUT)
         self._timer.start(_POLL_INTERVAL)
 
-        def finish(tracked: Trajectory | None) -> None:
-            if self._keep() is None or tracked is None:
-                return
-            self.panel.parameters.calibration = node
-            self._running.reconstruct(
-                tracked if self.panel.parameters.method == TrackSettings.method else None
-            )
+        def finish(_nothing: None) -> None:
+            if self._keep() is not None and calibration is not None:
+                self.panel.parameters.calibration = node
+                self._running.reconstruct()
 
         self.panel.run(self.bar, session.follow, finish)
 
@@ -151,6 +152,8 @@ class LiveSection(SweepSection):
 
     def _poll(self) -> None:
         assert self.session is not None
+        # Slicer holds the GIL while it draws, so on a slow display the tracker must be given its time.
+        self.session.catch_up(_LONGEST_WAIT)
         status, recorder = self.session.poll(), self.session.recorder
         if recorder.ended is None:
             self.gauge.show(status, self._instruction)
@@ -173,7 +176,7 @@ class LiveSection(SweepSection):
         else:
             self._frames.choose(sweep)
             chooseDirection(parameters, session.direction)
-            if session.direction is None or parameters.recordOnly:
+            if parameters.recordOnly:
                 self.ui.newCalibrationSection.collapsed = False
         self._report(session)
         return sweep

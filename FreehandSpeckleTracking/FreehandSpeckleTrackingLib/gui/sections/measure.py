@@ -63,7 +63,7 @@ class MeasuringSection(SweepSection):
         reliable = current is not None and current.verdict.reliable
         self.labels.show(
             [
-                (one.node, label_text(one.name, self._reading(current, one) if current else None, reliable))
+                (one.node, label_text(self._reading(current, one) if current else None, reliable))
                 for one in lines
             ]
         )

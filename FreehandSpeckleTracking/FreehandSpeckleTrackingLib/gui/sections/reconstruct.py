@@ -1,7 +1,6 @@
 """The sweep's direction and the probe's placement, and the button that reconstructs."""
 
 from collections.abc import Generator, Sequence
-from functools import partial
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -22,7 +21,6 @@ from FreehandSpeckleTrackingLib.scene.jobs import ReconstructionJob
 from FreehandSpeckleTrackingLib.scene.results import is_result
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from FreehandSpeckleTrackingLib.scene.tracked_poses import holds_only_orientations, recorded_poses
-from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.widgets import offerOnly
 
@@ -63,10 +61,10 @@ class RunningSection(SweepSection):
             self.panel.busyReason() or state.frames.obstacle or uncalibrated or misplaced or unchosen
         )
 
-    def reconstruct(self, tracked: Trajectory | None = None) -> None:
-        """Start it with the panel's choices. `tracked` is the trajectory, if live tracking has found it."""
+    def reconstruct(self) -> None:
+        """Start it with the panel's choices."""
         with self.panel.showingErrors(self.bar):
-            self._start(tracked)
+            self._start()
 
     def _located(self) -> bool:
         """Whether a tracker gives the positions."""
@@ -86,7 +84,7 @@ class RunningSection(SweepSection):
         else:
             self.reconstruct()
 
-    def _start(self, tracked: Trajectory | None) -> None:
+    def _start(self) -> None:
         panel, parameters = self.panel, self.panel.parameters
         job = ReconstructionJob(
             parameters.sweep,
@@ -105,4 +103,4 @@ class RunningSection(SweepSection):
                 panel.parameters.outputVolume = volume
                 self._displays.showSoon()
 
-        panel.run(self.bar, partial(job.compute, tracked=tracked), finish, job.inputs)
+        panel.run(self.bar, job.compute, finish, job.inputs)

@@ -17,8 +17,8 @@ from ImagePoseLib.volume import Volume
 
 
 class LiveViews:
-    def __init__(self) -> None:
-        self._frame = FrameView(layouts.INPUT_VIEW)
+    def __init__(self, frame: FrameView) -> None:
+        self._frame = frame
         self._slices = [SliceView(view) for view in layouts.SLICE_VIEWS[1:]]
         self.node: Any = None  # of the growing volume, which is never saved
         self._shown: Volume | None = None

@@ -8,7 +8,7 @@ from FreehandSpeckleTrackingLib.scene.live.session import LiveStatus
 
 _FULL_SCALE = 1.5  # times the fastest speed that can be followed
 _BRISK = 0.7  # of that speed; the amber leaves the operator time to slow down
-_LATE_FRAMES = 5  # waiting to be tracked, beyond which the operator is told
+_LATE_FRAMES = 10  # waiting to be tracked; about a third of a second
 _GREY, _GREEN, _AMBER, _RED = "#555555", "#1a7f37", "#9a6700", "#cf222e"
 
 
@@ -39,15 +39,22 @@ class SpeedGauge:
         grid.setColumnStretch(0, 1)
         self.widget.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Fixed)
         self.widget.autoFillBackground = True
-        self.widget.hide()
-        slicer.util.mainWindow().centralWidget().layout().insertWidget(0, self.widget)
+        self._dock = qt.QDockWidget()
+        self._dock.objectName = "ImagePoseSpeedGauge"
+        self._dock.setTitleBarWidget(qt.QWidget())
+        self._dock.setWidget(self.widget)
+        self._dock.toggleViewAction().visible = False
+        slicer.util.mainWindow().addDockWidget(qt.Qt.TopDockWidgetArea, self._dock)
+        self._dock.hide()
         self._colour = ""
 
     def show(self, status: LiveStatus, instruction: str) -> None:
         """`instruction` stands in the small line, beside the count of frames."""
         motion = status.motion
         colour, advice = _GREY, _("Recording") if status.frames else _("Waiting for frames")
-        if motion is not None:
+        if motion is not None and status.frames - motion.frames > _LATE_FRAMES:
+            colour, advice = _GREY, _("Catching up")  # an old speed must not pass for the present one
+        elif motion is not None:
             colour, advice = _GREEN, _("Good speed")
             if motion.lost_contact:
                 colour, advice = _RED, _("NO CONTACT")
@@ -64,13 +71,12 @@ class SpeedGauge:
         self.bar.value = 0 if motion is None else round(100 * min(motion.speed / _FULL_SCALE, 1))
         counts = [_("{count} frames").format(count=status.frames)]
         counts += [_("{count} missed").format(count=status.missed)] * bool(status.missed)
-        behind = 0 if motion is None else status.frames - motion.frames
-        counts += [_("gauge {count} frames late").format(count=behind)] * (behind > _LATE_FRAMES)
         self.details.text = f"{', '.join(counts)}. {instruction}"
-        self.widget.show()
+        self._dock.show()
 
     def hide(self) -> None:
-        self.widget.hide()
+        self._dock.hide()
 
     def remove(self) -> None:
-        self.widget.setParent(None)
+        slicer.util.mainWindow().removeDockWidget(self._dock)
+        self._dock.setParent(None)

@@ -9,7 +9,12 @@ import slicer
 
 from FreehandSpeckleTrackingLib.files.read_options import stated_spacing
 from FreehandSpeckleTrackingLib.geometry.frame_axes import FrameAxes
-from FreehandSpeckleTrackingLib.scene.sequences import SHORTEST_INDEX_STEP, add_browser, browser_showing
+from FreehandSpeckleTrackingLib.scene.sequences import (
+    SHORTEST_INDEX_STEP,
+    add_browser,
+    browser_showing,
+    index_seconds,
+)
 from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import CALIBRATED
 from FreehandSpeckleTrackingLib.scene.sweep_source import read_items
 from FreehandSpeckleTrackingLib.scene.sweep_to_nodes import append_frame, empty_sequence
@@ -129,8 +134,10 @@ class FrameRecorder:
         if not self._is_new(voxels, image.GetMTime(), seconds):
             return
         try:
-            if self._browser is None or self._advance(seconds):
+            if self._browser is None:
                 self._append(voxels, seconds)
+            elif self._advance():
+                self._append(voxels, self._item_seconds(self._item))
         except InputError as error:
             self.stop(str(error))
         except MemoryError:
@@ -147,18 +154,24 @@ class FrameRecorder:
     def _same_picture(self, voxels: Array) -> bool:
         return self._last is not None and np.array_equal(voxels, self._last)
 
-    def _advance(self, seconds: float) -> bool:
+    def _advance(self) -> bool:
         """Follow a playing sequence's browser, and say whether its frame goes on with the sweep."""
         assert self._browser is not None
         before, self._item = self._item, self._browser.GetSelectedItemNumber()
         if not self.times:
             if self._waiting is not None and self._item == before + 1:  # it played on from the frame on show
-                self._append(self._waiting, seconds - 1 / self._browser.GetPlaybackRateFps())
+                self._append(self._waiting, self._item_seconds(before))
         elif self._item < before:
             self.stop("The sequence started again from an earlier frame.")
         else:
             self._skipped += max(self._item - before - 1, 0)
         return self.ended is None
+
+    def _item_seconds(self, item: int) -> float:
+        """A sequence's own time, since a pause in playing it was no pause of the probe."""
+        assert self._browser is not None
+        own = index_seconds(self._browser.GetMasterSequenceNode(), range(item, item + 1))
+        return item / self._browser.GetPlaybackRateFps() if own is None else float(own[0])
 
     def _played_to_the_end(self) -> bool:
         assert self._browser is not None
@@ -174,7 +187,7 @@ class FrameRecorder:
         frame = self.axes.frames(voxels)[0]
         require_sweep_within_limits((len(self.times) + 1, *frame.shape))
         # Frames that waited in a queue arrive at once, and a sequence would keep only one of them.
-        seconds = round(max(seconds, self.times[-1] + 2 * SHORTEST_INDEX_STEP if self.times else 0.0), 4)
+        seconds = round(max(seconds, self.times[-1] + 2 * SHORTEST_INDEX_STEP if self.times else -np.inf), 4)
         kept = append_frame(self._sequence, frame, self.spacing or (1, 1), repr(seconds))
         self.times.append(seconds)
         if not self._same_picture(voxels):  # a frozen scanner goes on sending its last picture

@@ -10,7 +10,6 @@ from FreehandSpeckleTrackingLib.compounding.preview import GrowingVolume
 from FreehandSpeckleTrackingLib.scene.live.recorder import FrameRecorder
 from FreehandSpeckleTrackingLib.settings import TrackSettings
 from FreehandSpeckleTrackingLib.tracking.live import LiveState, LiveTracker
-from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
@@ -58,6 +57,12 @@ class LiveSweep:
         self.recorder.check()
         return LiveStatus(len(self.recorder.times), self.recorder.missed, self._motion)
 
+    def catch_up(self, seconds: float) -> None:
+        """Wait at most this long for `follow` to take the frames that are waiting."""
+        deadline = time.perf_counter() + seconds
+        while self._queue.qsize() > 1 and time.perf_counter() < deadline:
+            time.sleep(seconds / 10)
+
     def stop(self, why: str = "") -> None:
         self.recorder.stop(why)
 
@@ -65,32 +70,30 @@ class LiveSweep:
         """Stop, and add the frames to the scene. Returns their sequence, or None if none came."""
         return self.recorder.keep(scene)
 
-    def follow(self, progress: Progress | None = None) -> Trajectory | None:
-        """Track each frame until the recording has ended, and return what `track` gives on them all.
+    def follow(self, progress: Progress | None = None) -> None:
+        """Track each frame as it comes, until the recording has ended and none is waiting.
 
-        Returns None if there is no calibration or no frame.
+        These figures guide the operator. The result comes from reconstructing the frames that `keep` gives.
         """
-        report, tracker, volume, drawn, shown = stage(progress), None, None, 0, 0.0
         frames: list[Array] = []
+        report, drawn, shown = stage(progress), 0, 0.0
         try:
             while (arrival := self._next_frame(report)) is not None:
                 if self._calibration is None:
                     continue
-                if tracker is None or volume is None:
+                if not frames:
                     tracker, volume = (
                         self._tracker(self._calibration),
                         GrowingVolume(self._calibration.region),
                     )
                 frames.append(arrival[0])
                 self._motion = tracker.add(*arrival)
-                # Warnings matter more than the preview, which waits while frames are queueing.
-                if self._queue.empty() and time.perf_counter() - shown > _PREVIEW_INTERVAL:
-                    drawn = self._grow(volume, frames, tracker.poses(), drawn)
-                    shown = time.perf_counter()
+                if time.perf_counter() - shown > _PREVIEW_INTERVAL:
+                    before, drawn = drawn, self._grow(volume, frames, tracker.poses(), drawn)
+                    shown = time.perf_counter() if drawn > before else shown
         except InputError as error:
             self._refusal = str(error)
             raise
-        return None if tracker is None else tracker.finish(progress)
 
     def _tracker(self, calibration: Calibration) -> LiveTracker:
         if self.recorder.spacing is None:

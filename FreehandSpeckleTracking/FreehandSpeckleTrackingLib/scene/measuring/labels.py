@@ -6,17 +6,15 @@ that lacks this module. So the labels are the points of a list that is never sav
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from FreehandSpeckleTrackingLib.uncertainty.measurements import Reading
 from ImagePoseLib.scene.markups import points_from_node
 from ImagePoseLib.scene.nodes import Node, add_node, remove_node
 
 
-def label_text(name: str, reading: Reading | None, reliable: bool) -> str:
+def label_text(reading: Reading | None, reliable: bool) -> str:
     if reading is None or reading.measurement is None:
-        return f"{name}: out of date"
-    return f"{name}: {reading.measurement.brief(reading.unit)}" + ("" if reliable else " UNRELIABLE")
+        return "out of date"
+    return reading.measurement.brief(reading.unit) + ("" if reliable else " UNRELIABLE")
 
 
 class LineLabels:
@@ -25,13 +23,14 @@ class LineLabels:
         self._shown: list[tuple[tuple[float, ...], str]] = []
 
     def show(self, labels: Sequence[tuple[Node, str]]) -> None:
-        """Write each text at its line's middle, in place of the line's own label and all earlier ones."""
+        """Write each text at its line's first end, in place of the line's own label and all earlier ones."""
         wanted = []
         for line, text in labels:
             ends, display = points_from_node(line), line.GetDisplayNode()
             if len(ends) == 2 and display is not None and display.GetVisibility():
                 display.SetPropertiesLabelVisibility(False)
-                wanted.append((tuple(np.mean(ends, axis=0)), text))
+                # The middles of three axes coincide, and their ends do not.
+                wanted.append((tuple(ends[0]), text))
         if not wanted:
             self.clear()
         elif self.node is None or self.node.GetScene() is None:
@@ -58,7 +57,8 @@ def _add_list(line: Node) -> Node:
     display = node.GetDisplayNode()
     display.SetGlyphTypeFromString("Vertex2D")
     display.SetSelectedColor(1.0, 0.9, 0.3)
-    display.SetOccludedVisibility(True)
+    display.SetTextScale(2.6)
+    display.SetVisibility3D(False)
     for part in (node, display):
         part.SetSaveWithScene(False)
     return node
