@@ -1,28 +1,20 @@
-"""Accuracy and honesty of the joint method: `python -m Testing.Benchmarks.tracking_accuracy [FOLDER]`.
-
-The folder, if given, holds the real leg sweeps, which are then scored in place of the simulated ones.
-"""
+"""Accuracy and honesty on simulated sweeps: `python -m Testing.Benchmarks.tracking_accuracy [PROBES]`."""
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from FreehandSpeckleTrackingLib import Sweep, calibrate, compound, read_sweep, track
+from FreehandSpeckleTrackingLib import Sweep, calibrate, compound, track
 from FreehandSpeckleTrackingLib import simulation as sim
-from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space, pivot_of, steps_between
+from FreehandSpeckleTrackingLib.geometry.pose_chain import in_space
 from FreehandSpeckleTrackingLib.settings import PUBLISHED_METHODS
 from ImagePoseLib import Volume
 from ImagePoseLib.rigid import rigid_matrix, transform_points
 from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks.published_experiment import print_table
 from Testing.Benchmarks.tracking_scores import Score, score, score_poses
-
-PROBES = 30
-GUESSED_STEP = 0.6  # mm a frame, the mean of the leg's calibration sweep
-STEADY_FRAMES, STEADY_STEP = 25, 0.15  # a steady stretch: this many frames, never slower than this
 
 
 def honesty(scores):
@@ -85,8 +77,8 @@ def simulated_case(number):
     }
 
 
-def print_simulated():
-    cases = [simulated_case(number) for number in tqdm(range(PROBES), disable=None)]
+def main(probes=30):
+    cases = [simulated_case(number) for number in tqdm(range(probes), disable=None)]
     results = {name: [case[name] for case in cases] for name in cases[0]}
     cysts, published = np.abs(results.pop("cyst")), zip(*results.pop("published"), strict=True)
     results |= {
@@ -111,58 +103,5 @@ def print_simulated():
     )
 
 
-def leg_cases(folder):
-    long, short, *broken = (
-        read_sweep(folder / f"leg-{name}.igs.mha") for name in ("long", "short", "dropout-a", "dropout-b")
-    )
-    calibration = calibrate(long)
-    yield "short", short, calibration
-    for name, sweep, skip in zip("ab", broken, (41, 31), strict=True):
-        yield f"dropout-{name}, before its skip", sweep.part(0, skip), calibration
-        yield f"dropout-{name}, after it", sweep.part(skip), calibration
-    for number, quarter in enumerate(np.array_split(np.arange(len(long)), 4), 1):
-        rest = np.setdiff1d(np.arange(len(long)), quarter)
-        others = Sweep(long.frames[rest], long.spacing, long.times[rest], long.poses[rest])
-        yield f"long, quarter {number}", long.part(quarter[0], quarter[-1] + 1), calibrate(others)
-
-
-def against_guess(poses, truth, outline):
-    guess = sim.stage_path(len(poses), GUESSED_STEP)
-    return [score_poses(np.linalg.inv(chain[0]) @ chain, truth, outline) for chain in (poses, guess)]
-
-
-def print_leg(folder):
-    rows, pairs, steady = [], [], []
-    for name, sweep, calibration in leg_cases(folder):
-        path = track(sweep, calibration, direction=1)
-        poses, truth = path.poses[path.placed], sweep.poses[path.placed]
-        found, guess = score(path, sweep.poses), against_guess(poses, truth, path.outline)[1]
-        pairs.append((found, guess))
-        both = [
-            f"{getattr(found, part):.2f} / {getattr(guess, part):.2f}" for part in ("travel", "gpe", "lpe")
-        ]
-        rows.append([name, f"{found.net:.1f}", f"{found.length / found.net:+.0%}", *both])
-        advance = np.convolve(
-            steps_between(truth[:-1], truth[1:], pivot_of(path.outline))[:, 2], [1 / 3] * 3, "same"
-        )
-        for start in range(0, len(poses) - STEADY_FRAMES + 1, STEADY_FRAMES):
-            part = np.s_[start : start + STEADY_FRAMES]
-            if advance[part].min() > STEADY_STEP:
-                steady.append(against_guess(poses[part], truth[part], path.outline))
-    versus = [f"{name} mm, joint / guess" for name in ("Travel error", "GPE", "LPE")]
-    print_table(["Real leg", "True length mm", "Length error", *versus], rows)
-    rows = []
-    for name, group in {"other files": pairs[:5], "quarters": pairs[5:], "steady stretches": steady}.items():
-        found, guess = (Score(*side.T) for side in np.array(group).swapaxes(0, 1))
-        ratios = [
-            f"{getattr(found, part).sum() / getattr(guess, part).sum():.2f}" for part in ("travel", "gpe")
-        ]
-        judged = ["-"] * 3 if group is steady else honesty([pair[0] for pair in group])
-        rows.append(
-            [f"{name} ({len(group)})", *ratios, f"{np.abs(found.length / found.net).mean():.0%}", *judged]
-        )
-    print_table(["Real leg", "Travel error / guess's", "GPE / guess's", "Mean length error", *HONESTY], rows)
-
-
 if __name__ == "__main__":
-    print_leg(Path(sys.argv[1])) if len(sys.argv) > 1 else print_simulated()
+    main(*map(int, sys.argv[1:]))

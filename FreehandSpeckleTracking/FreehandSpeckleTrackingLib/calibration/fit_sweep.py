@@ -84,10 +84,10 @@ def fit_sweep(
             refusals.append(refusal)
     if anatomy:
         try:
-            stretches, *found = _fit_bands(motion, known)
+            stretches, band_steps, curves_by_band = _fit_bands(motion, known)
             if speckle and not plain and speckle_error(speckle, 0.0) > thresholds.PROVEN_SPECKLE:
                 speckle = None
-            steps, curves = (steps, curves) if speckle else found
+            steps, curves = (steps, curves) if speckle else (band_steps, curves_by_band)
         except InputError as refusal:
             refusals.append(refusal)
     if steps is None or curves is None:

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -152,7 +153,11 @@ class Calibration:
     def to_json(self) -> str:
         published = self.published if isinstance(self.published, str) else self.published.to_dict()
         records = [record.to_dict() for record in self.sweeps]
-        content = {"probe": self.probe, "frequency": self.frequency, "region": self.region.to_dict()}
+        content: dict[str, Any] = {
+            "probe": self.probe,
+            "frequency": self.frequency,
+            "region": self.region.to_dict(),
+        }
         content |= {"binning": self.binning, "sweeps": records, "published": published}
         return dump_document(_KIND, _VERSION, content)
 
@@ -184,4 +189,4 @@ class Calibration:
 
 
 def _known_mean(values: list[float]) -> float:
-    return sum(values) / max(np.count_nonzero(values), 1)
+    return sum(values) / max(len(values) - values.count(0), 1)

@@ -12,6 +12,7 @@ from FreehandSpeckleTrackingLib.calibration.known_motion import (
     require_plausible,
     scale_to_length,
 )
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE, join_parts
 from FreehandSpeckleTrackingLib.in_plane.motion import Scale
 from FreehandSpeckleTrackingLib.out_of_plane.estimate import per_millimetre
@@ -111,7 +112,7 @@ def _over_the_image(fit: JointFit, values: Array) -> Array:
     grid = fit.seen.grid
     down, across = (grid.corners / grid.corners.max(axis=0) * 2 - 1).T
     terms = np.stack([down**0, down, down**2, down**3, down**4, across**2], axis=1)
-    weights = fit.influence / (1 + fit.influence / thresholds.MOST_PATCH_INFORMATION) + 1e-9
+    weights = fit.influence / (1 + fit.influence / thresholds.MOST_PATCH_INFORMATION) + TINY
     weights = weights / weights.sum()
     normal = terms.T * weights.sum(axis=0) @ terms + np.diag(thresholds.BEAM_SHAPE_PENALTY)
     return terms @ np.linalg.solve(normal, terms.T @ (weights * values).sum(axis=0))

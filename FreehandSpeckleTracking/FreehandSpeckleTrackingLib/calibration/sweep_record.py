@@ -43,7 +43,7 @@ class SweepRecord:
 
     @classmethod
     def from_dict(cls, content: dict[str, Any], region: Region) -> "SweepRecord":
-        parts = {
+        parts: dict[str, Any] = {
             "processing": Processing(**content["processing"]),
             "speckle": content["speckle"] and SpeckleModel.from_dict(content["speckle"], region),
             "stretches": tuple(Stretch(**_with_arrays(stretch)) for stretch in content["stretches"]),
@@ -56,7 +56,8 @@ class SweepRecord:
         """Version 1 held one model, of the speckle or of the tissue's wider texture."""
         old = content["joint"]
         extra = {"local_error": old["regime"]["local_error"], "gain": old["response"][0]}
-        model, stretches = SpeckleModel.from_dict(old | extra, region), ()
+        model = SpeckleModel.from_dict(old | extra, region)
+        stretches: tuple[Stretch, ...] = ()
         if not old["regime"]["speckle"]:
             count = 10 * thresholds.MIGRATED_RUNS
             travel = thresholds.MIGRATED_RUNS * RUN_LENGTH * thresholds.BAND_LENGTH_PER_WIDTH * model.width

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from FreehandSpeckleTrackingLib.geometry.pose_chain import elevation_basis, pivot_of
+from FreehandSpeckleTrackingLib.geometry.pose_chain import elevation_basis, pivot_of, slide_basis
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
@@ -80,9 +80,7 @@ class PatchGrid:
     @cached_property
     def shift_basis(self) -> Array:
         """(q, 2, 3): (rows, cols) by which each patch's content moves per unit of a step's (tx, ty, roll)."""
-        one, y, minus_x = self.elevation_basis.T
-        probe_motion = np.array([[one, 0 * one, -y], [0 * one, one, -minus_x]]).transpose(2, 0, 1)
-        return -np.linalg.solve(self.pixel_mm, probe_motion)
+        return -np.linalg.solve(self.pixel_mm, slide_basis(self.centres_mm, pivot_of(self.region.outline)))
 
     @cached_property
     def swing_basis(self) -> Array:

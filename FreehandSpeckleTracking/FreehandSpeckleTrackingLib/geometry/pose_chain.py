@@ -44,6 +44,12 @@ def elevation_basis(points_xy: Array, pivot: Array) -> Array:
     return np.stack([np.ones_like(x), y, -x], axis=1)
 
 
+def slide_basis(points_xy: Array, pivot: Array) -> Array:
+    """(q, 2, 3): the (x, y) by which each point moves in the plane per unit of (tx, ty, roll)."""
+    one, y, minus_x = elevation_basis(points_xy, pivot).T
+    return np.array([[one, 0 * one, -y], [0 * one, one, -minus_x]]).transpose(2, 0, 1)
+
+
 def join_parts(in_plane: Array, out_of_plane: Array) -> Array:
     """(m, 6) steps from their (tx, ty, roll) and (tz, tilt, yaw)."""
     steps = np.empty((len(in_plane), 6))

@@ -81,10 +81,10 @@ def fuse_motion(motion: Array, information: Array, lags: Sequence[int], duration
     steps = np.zeros((len(durations), 3))
     for attempt in range(3):
         misfit = motion - pair_sums(steps, lags)
-        pulls = (information @ misfit[..., None])[..., 0]
-        trust = 1 / (1 + (pulls * misfit).sum(axis=-1) / 25 * (attempt > 0))
+        scores = (information @ misfit[..., None])[..., 0]
+        trust = 1 / (1 + (scores * misfit).sum(axis=-1) / 25 * (attempt > 0))
         system = PairSystem(len(steps), lags)
-        system.add_pairs(information * trust[..., None, None], pulls * trust[..., None])
+        system.add_pairs(information * trust[..., None, None], scores * trust[..., None])
         system.add_steps((thresholds.LARGEST_STEP * durations[:, None]) ** -2, -steps)
         system.add_smoothness(steps, durations, thresholds.ACCELERATION)
         steps = steps + system.solve()[0]

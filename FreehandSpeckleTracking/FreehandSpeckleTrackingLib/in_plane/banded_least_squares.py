@@ -12,7 +12,7 @@ from scipy.linalg import solveh_banded
 from ImagePoseLib.arrays import Array
 
 
-def pair_sums(steps: Array, lags: Sequence[int]) -> Array:
+def pair_sums(steps: Array, lags: Sequence[int] | Array) -> Array:
     """[first frame, lag, ...]: the sum of the steps between each pair, cut short at the last frame."""
     positions = np.concatenate([np.zeros_like(steps[:1]), steps.cumsum(axis=0)])
     partners = np.minimum(np.arange(len(steps))[:, None] + np.array(lags), len(steps))
@@ -22,7 +22,7 @@ def pair_sums(steps: Array, lags: Sequence[int]) -> Array:
 class PairSystem:
     """Normal equations for `count` steps of three parts each, built one window of first frames at a time.
 
-    `extras` further unknowns may touch every step. Pulls then have a last axis: the misfit's, then theirs.
+    `extras` further unknowns may touch every step. Scores then have a last axis: the misfit's, then theirs.
     """
 
     def __init__(self, count: int, lags: Sequence[int], window: int = 8, extras: int = 0) -> None:
@@ -35,19 +35,19 @@ class PairSystem:
         self._right = np.zeros((count + span, 3, 1 + extras))
         self._extra_matrix, self._extra_right = np.zeros((extras, extras)), np.zeros(extras)
 
-    def add_pairs(self, information: Array, pulls: Array) -> None:
-        """Add `information[first, lag, 3, 3]` and `pulls[first, lag, 3]`, which is it times the misfit."""
+    def add_pairs(self, information: Array, scores: Array) -> None:
+        """Add `information[first, lag, 3, 3]` and `scores[first, lag, 3]`, which is it times the misfit."""
         for start in range(0, self.count, self.window):
             own = np.s_[start : start + self.window]
-            self.add_window(start, *self.window_equations(information[own], pulls[own]))
+            self.add_window(start, *self.window_equations(information[own], scores[own]))
 
-    def window_equations(self, information: Array, pulls: Array) -> tuple[Array, Array]:
+    def window_equations(self, information: Array, scores: Array) -> tuple[Array, Array]:
         """The dense matrix and right-hand side that one window's pairs give the steps that they span."""
         spans = self.spans[: information.size // 9]
         # One part at a time, since BLAS spends more on waking its threads for the whole than they save.
         blocks = spans.T * information.reshape(-1, 3, 3, 1).transpose(1, 2, 3, 0) @ spans
         matrix = blocks.transpose(2, 0, 3, 1).reshape(3 * self.span, -1)
-        return matrix, spans.T @ pulls.reshape(len(spans), -1)
+        return matrix, spans.T @ scores.reshape(len(spans), -1)
 
     def add_window(self, start: int, matrix: Array, right: Array) -> None:
         size = len(matrix)

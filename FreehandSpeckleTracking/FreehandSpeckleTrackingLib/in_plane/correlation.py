@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.patch_grid import BORDER, PatchGrid
 from ImagePoseLib.arrays import Array
 
@@ -13,7 +14,6 @@ _TAPS = 2 * BORDER + 1
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(np.arange(-BORDER, BORDER + 1.0), increasing=True)).astype(
     np.float32
 )
-_FLAT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def normalised_patches(grid: PatchGrid, images: Array) -> tuple[Array, Array]:
     flat = padded.reshape(*patches.shape[:2], -1)
     inside = _inside(height, width)
     flat -= (np.vecdot(flat, inside) / (height * width))[..., None] * inside
-    norms = np.sqrt(np.vecdot(flat, flat) + _FLAT)
+    norms = np.sqrt(np.vecdot(flat, flat) + TINY)
     flat /= norms[..., None]
     return flat[..., : -2 * BORDER], norms / (height * width) ** 0.5
 
@@ -87,7 +87,7 @@ def correlate(grid: PatchGrid, patches: Array, images: Array, partners: Array, s
     sums = np.vecdot(flat[..., BORDER * stride + BORDER :][..., : len(inside)], inside)
     spread = _energies(windows) - (sums * sums / (height * width))[..., None, None]
     spread = np.maximum(spread, 1e-4 * spread[..., BORDER, None])
-    return Profiles(products / np.sqrt(np.abs(spread) + _FLAT), offsets)
+    return Profiles(products / np.sqrt(np.abs(spread) + TINY), offsets)
 
 
 def _energies(windows: Array) -> Array:

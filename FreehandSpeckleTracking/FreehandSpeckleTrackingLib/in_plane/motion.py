@@ -127,7 +127,7 @@ def motion_from(pipeline: FramePipeline, frames: Array, durations: Array) -> InP
     pixel, empty = pipeline.band_grid.pixel_size, matches.filled < thresholds.LEAST_FILLED
     blank = empty[:-1] | empty[1:]
     coarse = _coarse_scale(matches, blank, durations, pixel)
-    fine = speckle and _fine_scale(speckle, blank, durations)
+    keys, fine = (speckle.keys, _fine_scale(speckle, blank, durations)) if speckle else (None, None)
     return InPlaneMotion(
         frames,
         durations,
@@ -135,7 +135,7 @@ def motion_from(pipeline: FramePipeline, frames: Array, durations: Array) -> InP
         pixel,
         matches,
         coarse,
-        speckle and speckle.keys,
+        keys,
         fine,
         pipeline.by_bands,
     )

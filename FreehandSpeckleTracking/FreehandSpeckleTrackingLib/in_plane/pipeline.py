@@ -109,7 +109,7 @@ class FramePipeline:
         """What was measured among the frames from `start` on."""
         correlation, motion, *rest = map(np.array, zip(*self._rows[start:], strict=True))
         bands = BandMatches(by_first_frame(correlation, BAND_LAGS), by_first_frame(motion, BAND_LAGS), *rest)
-        return bands, self._speckle and self._speckle.matches(start)
+        return bands, None if self._speckle is None else self._speckle.matches(start)
 
     def _masks_of(self, valid: Array) -> tuple[list[Array], Array]:
         shares = self.band_grid.resample(valid.astype(np.float32))

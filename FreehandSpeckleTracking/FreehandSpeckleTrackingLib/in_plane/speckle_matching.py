@@ -117,7 +117,7 @@ class SpeckleMatcher:
         numbers = np.arange(len(self._keys), len(self._keys) + len(frames))
         self._keys += frames.tolist()
         self._key_frames.extend(self._frames[frames])
-        earlier = np.array([[self._keys[max(key - lag, 0)] for lag in KEY_LAGS] for key in numbers])
+        earlier = np.array([[self._keys[max(key - lag, 0)] for lag in KEY_LAGS] for key in numbers.tolist()])
         found = self._match(self._key_frames, numbers, KEY_LAGS, self._moves(earlier, frames))
         self._key_rows += zip(found.correlation, -found.curvature[..., 1], found.echo, strict=True)
 

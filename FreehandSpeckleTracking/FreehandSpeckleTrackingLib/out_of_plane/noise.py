@@ -28,8 +28,8 @@ def require_echoes(sweep: Sweep, motion: InPlaneMotion, *, by_hand: bool = False
 
 
 def _neighbour_correlation(sweep: Sweep, motion: InPlaneMotion) -> float:
-    """Of neighbouring pixels, in what has changed between frames a third of the sweep apart."""
-    first, second = (sweep.grey(index) for index in motion.frames[np.array([1, 2]) * len(motion.frames) // 3])
-    change = (first.astype(np.float32) - second) * sweep.region.mask
-    products = (change[1:] * change[:-1]).sum(), (change[:, 1:] * change[:, :-1]).sum()
+    """Of neighbouring pixels, in what changes over each half of the sweep."""
+    frames = [sweep.grey(index) for index in motion.frames[[0, len(motion.frames) // 2, -1]]]
+    change = np.diff(np.array(frames, np.float32), axis=0) * sweep.region.mask
+    products = (change[:, 1:] * change[:, :-1]).sum(), (change[..., 1:] * change[..., :-1]).sum()
     return float(max(products) / (np.square(change).sum() + TINY))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from FreehandSpeckleTrackingLib.errors import NEVER_MOVES, Untrackable
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
+from FreehandSpeckleTrackingLib.geometry.patch_grid import PatchGrid
 from FreehandSpeckleTrackingLib.in_plane.motion import InPlaneMotion
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.bands import method as bands
@@ -37,6 +39,10 @@ class Scales:
         assert self.bands is not None
         return self.bands.length
 
+    @property
+    def speckle_grid(self) -> PatchGrid | None:
+        return None if self.speckle is None else self.speckle.grid
+
     def for_own_sweep(self) -> "Scales":
         """For the only sweep of the calibration, which on the whole cannot decorrelate unlike itself."""
         return Scales(
@@ -56,7 +62,7 @@ def estimate(
 ) -> Estimate:
     """`processed` is as in `Processing`; `direction_prior` is the cost of each step's being backwards."""
     fine = coarse = None
-    share = np.zeros(len(motion.durations))  # of each step that the bands measure
+    share: Array = np.zeros(len(motion.durations))  # of each step that the bands measure
     beyond = np.zeros(len(share), bool)  # the steps that are too fast for the scales that measure them
     if scales.speckle is not None and motion.fine is not None and (seen := observe(motion)) is not None:
         fine = joint.estimate(seen, motion.fine.pace, scales.speckle, processed, direction_prior, progress)
@@ -105,7 +111,7 @@ def _blend(fine: Estimate, coarse: Estimate, share: Array) -> Estimate:
         for found, weight, power in zip((fine, coarse), weights, (0.5, 1), strict=True)
         for source in found.error_sources
     )
-    part = np.average(share, weights=np.abs(steps[:, 0]) + 1e-9)
+    part = np.average(share, weights=np.abs(steps[:, 0]) + TINY)
     fair = thresholds.MOST_TOO_FAST
     reasons = fine.reasons * bool(1 - part > fair) + coarse.reasons * bool(part > fair)
     use = np.where(np.append(share, share[-1])[:, None] < 1, fine.patch_use, coarse.patch_use)

@@ -37,6 +37,10 @@ OVERCOUNTING = 2.5  # neighbouring pairs share their errors, so margins overstat
 CONTRADICTION = 10.0  # what mirroring the rest of the sweep would have to gain to make it unreliable
 MOST_DOUBT = 0.08  # share of the travel that is expected to be the wrong way round
 
+# How far a hand's tilt and yaw may wander, and over what travel; wide enough for a stage and for a fan
+WANDERS = np.radians(0.1 * 2.0 ** np.arange(10))
+WANDER_LENGTHS = (2.0, 6.0, 18.0, 54.0)  # mm
+
 # The speckle's errors, set on simulations, and the fit for which they hold as they stand
 TISSUE_LENGTH = 6.0  # mm over which the tissue, and so the bias, changes
 SPECKLE_STEP_SCATTER = np.array([0, 0, 0.04, 0.05, 0.05, 0])  # per correlation length of travel

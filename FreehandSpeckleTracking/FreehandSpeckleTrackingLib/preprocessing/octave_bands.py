@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from FreehandSpeckleTrackingLib.geometry.numerics import TINY
-from FreehandSpeckleTrackingLib.geometry.pose_chain import elevation_basis, pivot_of
+from FreehandSpeckleTrackingLib.geometry.pose_chain import pivot_of, slide_basis
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.preprocessing import thresholds
 from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import blur, echo_weights
@@ -47,9 +47,9 @@ class BandGrid:
         per_pixel = np.stack(
             [self._mm(places + half) - self._mm(places - half) for half in np.eye(2) / 2], -1
         )
-        one, y, minus_x = elevation_basis(self._mm(places), pivot_of(self.region.outline)).T
-        probe_motion = np.array([[one, 0 * one, -y], [0 * one, one, -minus_x]]).transpose(2, 0, 1)
-        left, right = -np.linalg.solve(per_pixel, probe_motion)
+        left, right = -np.linalg.solve(
+            per_pixel, slide_basis(self._mm(places), pivot_of(self.region.outline))
+        )
         return np.linalg.inv(np.vstack([(left + right) / 2, (right[0] - left[0]) / (cols / 2)]))
 
     def resample(self, image: Array) -> Array:

@@ -26,9 +26,8 @@ class ProvisionalPath:
     """Feeds the pipeline one frame at a time, and fits the latest frames every few of them."""
 
     def __init__(self, calibration: Calibration, direction: int) -> None:
-        region, speckle = calibration.region, calibration.scales.speckle
+        region, grid = calibration.region, calibration.scales.speckle_grid
         self._calibration, self._direction = calibration, direction
-        grid = speckle and speckle.grid
         self._pipeline = FramePipeline(
             region,
             region.valid,

@@ -89,7 +89,7 @@ def track(
     scales = calibration.scales
     try:
         frames, processing = survey(sweep, calibration.region, calibration.binning)
-        grid, report = scales.speckle and scales.speckle.grid, stage(progress, 0, 0.75)
+        grid, report = scales.speckle_grid, stage(progress, 0, 0.75)
         whole = follow(
             sweep, frames, calibration.region, grid, processing.persistence, report, bands=bool(scales.bands)
         )

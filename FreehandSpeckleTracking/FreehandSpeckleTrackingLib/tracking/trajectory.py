@@ -77,7 +77,20 @@ class Trajectory:
         return model(self.poses[self.placed], pivot_of(self.outline), self.error_sources, self.readings)
 
     def point_covariance(self, frame: int, points_xy: ArrayLike) -> Array:
-        """(m, 3, 3) mm^2 for (m, 2) mm in a frame; NaN if the frame was not placed."""
+        """The error with which some points of one frame are placed.
+
+        Parameters
+        ----------
+        frame : int
+            Its index in the sweep.
+        points_xy : (m, 2) array_like
+            In the frame's mm.
+
+        Returns
+        -------
+        (m, 3, 3) ndarray
+            In mm²; NaN if the frame was not placed.
+        """
         points = as_numbers(np.atleast_2d(points_xy), (None, 2), "The points")
         if not -len(self.poses) <= frame < len(self.poses):
             raise InputError(f"Frame {frame} is not among the {len(self.poses)} frames.")
@@ -139,12 +152,39 @@ class Trajectory:
         }
 
     def distance(self, first: ArrayLike, second: ArrayLike) -> Measurement:
-        """The mm between two points in space."""
+        """The distance between two points of the volume, with the error that tracking gives it.
+
+        Parameters
+        ----------
+        first, second : (3,) array_like
+            In mm, in the space that `poses` map to.
+
+        Returns
+        -------
+        Measurement
+            In mm.
+
+        Examples
+        --------
+        >>> path.distance((10, 12, 2), (10, 12, 25)).interval  # doctest: +SKIP
+        (21.6, 24.4)
+        """
         points = np.stack([as_numbers(point, (3,), "A point") for point in (first, second)])
         return measure_distance(self.errors, self.outline, points)
 
     def volume_of(self, mask: Volume) -> Measurement:
-        """The mL that a mask's non-zero voxels fill. Errors in drawing the mask are not included."""
+        """The volume that a mask's non-zero voxels fill. Errors in drawing the mask are not included.
+
+        Parameters
+        ----------
+        mask : Volume
+            In the space that `poses` map to.
+
+        Returns
+        -------
+        Measurement
+            In mL.
+        """
         return measure_volume(self.errors, self.outline, mask)
 
     def to_json(self) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from FreehandSpeckleTrackingLib.errors import FOLDED
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import pair_sums
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.joint.directions import Directions
@@ -16,15 +17,15 @@ def error_inflation(fit: JointFit) -> Array:
     variety = (variance + mean**2 / 4) / thresholds.USUAL_VARIETY**2
     faintness = thresholds.USUAL_INFORMATION / (fit.influence.sum(axis=1).mean() + 1)
     arms = fit.seen.grid.elevation_basis[:, 1:]
-    spread = np.cov(arms.T, aweights=fit.influence.sum(axis=0) + 1e-9, ddof=0).diagonal()
-    tilt, yaw = np.clip(thresholds.USUAL_SPREAD * arms.var(axis=0) / (spread + 1e-9), 1, 20)
+    spread = np.cov(arms.T, aweights=fit.influence.sum(axis=0) + TINY, ddof=0).diagonal()
+    tilt, yaw = np.clip(thresholds.USUAL_SPREAD * arms.var(axis=0) / (spread + TINY), 1, 20)
     return np.sqrt((variety + faintness) / 2) * np.array([1, 1, 1, tilt, yaw, 1])
 
 
 def turning_inflation(fit: JointFit) -> float:
     """A further factor, to add in quadrature, for decorrelation that was put down to turning."""
     sums, shortest = pair_sums(fit.steps, fit.seen.lags), np.s_[:, :: len(fit.seen.lags)]
-    whole = along = 1e-12
+    whole = along = TINY
     for window in range(len(fit.curves)):
         apart = fit.separations(window, sums)
         whole, along = whole + apart.squared[shortest].sum(), along + np.square(apart.along[shortest]).sum()
@@ -50,6 +51,6 @@ def judge_speckle(fit: JointFit) -> list[str]:
 
 def _adaptation(fit: JointFit) -> tuple[float, float]:
     """The mean and variance of the stretch that the tissue was given."""
-    weights = fit.influence / (1 + fit.influence * fit.prior_deviation[STRETCH] ** 2) + 1e-9
+    weights = fit.influence / (1 + fit.influence * fit.prior_deviation[STRETCH] ** 2) + TINY
     mean = np.average(fit.expected[..., STRETCH], weights=weights)
     return float(mean), float(np.average((fit.expected[..., STRETCH] - mean) ** 2, weights=weights))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import pair_sums
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.joint.gauss_newton import FLOOR, STRETCH, TOP, WINDOW, JointFit
@@ -72,7 +73,7 @@ class Directions:
         squared *= self._widths**2
         steps = self._bearings(squared, weights)
         shown = (weights * (steps @ self._basis.T) ** 2).sum(axis=1)
-        steps *= np.sqrt(np.maximum((weights * squared).sum(axis=1) / (shown + 1e-12), 1e-4))[:, None]
+        steps *= np.sqrt(np.maximum((weights * squared).sum(axis=1) / (shown + TINY), 1e-4))[:, None]
         known = np.flatnonzero(weights.any(axis=1))
         if not len(known):
             return 0 * steps
@@ -81,7 +82,7 @@ class Directions:
 
     def _bearings(self, squared: Array, weights: Array) -> Array:
         """The mix of advance, tilt and yaw around each step. Squared distance is quadratic in place."""
-        scale = np.sqrt((self._basis**2).mean(axis=0)) + 1e-9
+        scale = np.sqrt((self._basis**2).mean(axis=0)) + TINY
         terms = (self._basis[:, :, None] * self._basis[:, None] / np.outer(scale, scale)).reshape(-1, 9)
         weighted = terms.T * weights[:, None]
         damping = np.diag([1e-3] + [0.3] * 8)  # towards plain advance
@@ -160,7 +161,7 @@ class Directions:
         """Of reversing each step against the one before. A hand slows before it turns."""
         moves = steps @ self._basis.T / self.fit.seen.durations[:, None]
         agreement = (moves[1:] * moves[:-1]).mean(axis=1)
-        sizes = np.sqrt((moves**2).mean(axis=1)) + 1e-9
+        sizes = np.sqrt((moves**2).mean(axis=1)) + TINY
         cosine = agreement / (sizes[1:] * sizes[:-1])
         return np.append(
             0, thresholds.TURN_COST * (cosine + np.clip(2 * agreement / np.median(sizes) ** 2, -3, 3))
@@ -175,7 +176,7 @@ class Directions:
 
     @cached_property
     def _shares(self) -> Array:
-        shares = self._members.T * (self.fit.influence.sum(axis=0) + 1e-9)
+        shares = self._members.T * (self.fit.influence.sum(axis=0) + TINY)
         return shares / shares.sum(axis=1, keepdims=True)
 
     @cached_property
@@ -209,4 +210,4 @@ class Directions:
         )
         above = (np.nan_to_num(fit.seen.correlation - floor) * weights) @ self._members
         full = ((top - floor) * weights) @ self._members
-        return above / (full + 1e-12), full / (full.sum(axis=2, keepdims=True) + 1e-12)
+        return above / (full + TINY), full / (full.sum(axis=2, keepdims=True) + TINY)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.estimate import Estimate, advance_error
@@ -75,7 +76,7 @@ def _steady(fit: JointFit, sources: list[ErrorSource]) -> tuple[JointFit, Array]
 
 def _centroid(fit: JointFit) -> Array:
     """How far the middle of the useful patches leaves the plane per unit of (tz, tilt, yaw)."""
-    return np.average(fit.seen.grid.elevation_basis, axis=0, weights=fit.influence.sum(axis=0) + 1e-9)
+    return np.average(fit.seen.grid.elevation_basis, axis=0, weights=fit.influence.sum(axis=0) + TINY)
 
 
 def _at_the_pivot(fit: JointFit, deviation: Array, length: float) -> ErrorSource:

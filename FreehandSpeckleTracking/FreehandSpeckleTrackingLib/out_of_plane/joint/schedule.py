@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.joint.directions import Directions
 from FreehandSpeckleTrackingLib.out_of_plane.joint.gauss_newton import STRETCH, WINDOW, JointFit
@@ -80,7 +81,7 @@ def _pool_curves(fit: JointFit) -> JointFit:
     """Each patch's top and floor are expected to be like those of its time and its depth."""
     shape = (len(fit.curves), *fit.seen.grid.layout, -1)
     values = fit.curves[..., :STRETCH].reshape(shape)
-    weights = np.sqrt(fit.influence).reshape(shape) + 1e-9
+    weights = np.sqrt(fit.influence).reshape(shape) + TINY
     totals = (
         ndimage.uniform_filter1d(part.sum(axis=(1, 2)), 3, axis=0) for part in (values * weights, weights)
     )

@@ -10,11 +10,10 @@ from itertools import product
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.out_of_plane.thresholds import WANDER_LENGTHS, WANDERS
 from ImagePoseLib.arrays import Array
 
 _MOST_KNOTS = 32
-_WANDERS = np.radians(0.1 * 2.0 ** np.arange(10))
-_WANDER_LENGTHS = (2.0, 6.0, 18.0, 54.0)  # mm
 
 
 def without_drift(
@@ -40,7 +39,7 @@ def without_drift(
     assert isinstance(with_knots, np.ndarray)
     drift = np.add.reduceat(with_knots, starts)
     hands = []
-    for wander, length in product(_WANDERS, _WANDER_LENGTHS):
+    for wander, length in product(WANDERS, WANDER_LENGTHS):
         apart = np.abs(ends[:, None] - ends) / length
         hands.append(np.diff(np.diff(wander**2 * (1 + apart) * np.exp(-apart), axis=0), axis=1))
     covariances = np.array(hands) + drift + np.diag(np.add.reduceat(scatter**2, starts) + 1e-14)

@@ -7,6 +7,7 @@ sideways. Anatomy that persists fades in neither way, and drops out.
 
 import numpy as np
 
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import pair_sums
 from FreehandSpeckleTrackingLib.out_of_plane.joint.gauss_newton import FLOOR, TOP, JointFit, of_window
 from FreehandSpeckleTrackingLib.out_of_plane.joint.model import falloff
@@ -22,7 +23,7 @@ def sharpness(fit: JointFit) -> Array:
         shape, fall = falloff(apart)
         present = fit.presence(window)
         steep, far = present * apart * shape * shape, present * (1 - shape) ** 8
-        contrast = steep / (steep.sum(axis=1, keepdims=True) + 1e-9) - far / (
+        contrast = steep / (steep.sum(axis=1, keepdims=True) + TINY) - far / (
             far.sum(axis=1, keepdims=True) + 1
         )
         across = np.vecdot(contrast, of_window(fit.seen.curvature, window))
