@@ -126,6 +126,12 @@ class RegistrationAssessing(RegistrationCase):
                 np.ptp(result.overlap_bounds, axis=0) < np.add(self.panel.parameters.fixedMask.GetSize(), 8)
             ).all()
         )
+        box = self.panel.parameters.fixedMask
+        for side in (100, 110):  # the second comes while the first is being assessed
+            box.SetSize(side, side, side)
+            settle(0.01)
+        self.wait_for_verdict()
+        self.assertTrue(self.logic.result(transform).assessed)
 
     def test_each_view_of_the_fusion_is_drawn_and_leaving_the_module_takes_it_off(self):
         self.register()

@@ -36,6 +36,7 @@ __getattr__, __all__ = lazy_exports(
             "is_hardened",
             "is_only_moved",
             "latest_result",
+            "placement",
             "remove_result",
             "stored_registration",
             "stored_study",

@@ -195,6 +195,12 @@ def is_only_moved(transform: Node) -> bool:
     return follows and all(same_voxels(fingerprint(volumes[role]), recorded[role]) for role in recorded)
 
 
+def placement(transform: Node) -> bytes:
+    """Differs after any move of the transform, the volumes or their masks."""
+    volumes = inputs_of(transform).read_all(transform).values()
+    return np.array([matrix_to_parent(transform), *(volume.ijk_to_ras for volume in volumes)]).tobytes()
+
+
 def _only_registered(transform: Node, role: str, volume: Volume, before: dict[str, Any]) -> bool:
     """Hardening the result on the moving volume or its mask is no edit."""
     if role.startswith("fixed") or transform in ancestors(transform.GetNodeReference("moving")):

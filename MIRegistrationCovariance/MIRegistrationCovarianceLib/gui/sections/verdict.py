@@ -8,8 +8,6 @@ from slicer.i18n import tr as _
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.verdict_box import VerdictBox
-from ImagePoseLib.scene.transforms import matrix_to_parent, world_matrix
-from ImagePoseLib.scene.volumes import node_ijk_to_ras
 from MIRegistrationCovarianceLib import scene
 from MIRegistrationCovarianceLib.gui.parameters import chosenChecks, chosenSettings, selectResult
 from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
@@ -116,11 +114,9 @@ class VerdictSection(RegistrationSection):
             scene.carry(transform, [checks.moving_landmarks])
 
     def _assessAgain(self, transform: Any) -> None:
-        parameters, nodes = self.panel.parameters, scene.inputs_of(transform).nodes.values()
+        parameters = self.panel.parameters
         settings, checks = chosenSettings(parameters), chosenChecks(parameters)
-        places = [matrix_to_parent(transform), *map(world_matrix, nodes)]
-        places += map(node_ijk_to_ras, (parameters.fixedVolume, parameters.movingVolume))
-        if not self._assessment.isDue(([place.tobytes() for place in places], settings, checks)):
+        if not self._assessment.isDue((scene.placement(transform), settings, checks)):
             return
         self._refusal = ""
         try:
