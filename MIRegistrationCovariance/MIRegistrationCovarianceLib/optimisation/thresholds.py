@@ -33,7 +33,7 @@ class Schedule(NamedTuple):
 COARSE = Schedule(16, 1.0, 20, 1.5)
 MIDDLE = Schedule(24, 1.0, 20, 1.5)
 FINE = Schedule(40, 0.25, 40, 3.0)
-LOCAL_FINE = Schedule(24, 0.5, 20, 3.0)
+LOCAL_FINE = Schedule(24, 0.5, 20, 2.0)
 MOST_REDRAWS = 3
 LONGEST_STEP = 2.0  # reaches
 COARSE_THINNING = 3  # the coarse level uses one of so many of the middle level's points

@@ -1,5 +1,6 @@
 """How much the images say in favour of one local optimum."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,13 +36,13 @@ class Candidate:
     def is_convincing(self, pyramid: Pyramid) -> bool:
         """Whether it needs no test against chance.
 
-        A far optimum is the best of many, so it must match more detail, over a region too large for luck.
+        A far optimum is the best of many, and chance agreement falls with the root of the region's size.
         """
         if not self.shares_much or self.overlap <= thresholds.SETTLING_OVERLAP:
             return False
         cells = self.fit.objective.samples.volumes.sum() / pyramid.coarse_blur**3
-        is_alike = self.detail > thresholds.AMPLE_DETAIL_FAR or self.agreement > thresholds.CLOSE_AGREEMENT
-        return self.near_start or (is_alike and cells > thresholds.AMPLE_CELLS)
+        strength = max(self.detail, self.agreement / 2) * np.sqrt(cells)
+        return self.near_start or bool(strength > thresholds.CONVINCING_STRENGTH)
 
     @property
     def match(self) -> float:
@@ -88,7 +89,7 @@ class Candidate:
         return sums / np.maximum(counts, 1), counts
 
 
-def best_first(candidates: list[Candidate]) -> list[Candidate]:
+def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
     """An optimum near the start gives way only to one that it is no rival to."""
     return sorted(candidates, key=lambda one: -one.ranking_score / (RIVAL_SHARE if one.near_start else 1))
 

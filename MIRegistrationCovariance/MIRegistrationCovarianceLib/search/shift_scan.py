@@ -6,7 +6,7 @@ distribution, and the height of a peak over that scatter is its significance.
 """
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import rigid_matrix
@@ -41,18 +41,18 @@ class ShiftScan:
         self._spectra = self._transform(self._orientations(0, self._lattice, self._shape)).conj()
         self._amplitudes = _amplitudes(self._spectra)
 
-    def best_shift(self, pose: Pose) -> tuple[Pose, float]:
-        """The shift of a pose at which the edges line up best, and its significance."""
-        scores = self._scores(pose)
-        place = np.array(np.unravel_index(scores.argmax(), scores.shape))
-        shift = rigid_matrix(self._lattice[:3, :3] @ (place[::-1] - self._reach), (0, 0, 0))
-        return pose.placed(pose.sampled_to_interpolated @ shift), float(scores.max())
+    def peaks(self, pose: Pose, scores: Array) -> list[Pose]:
+        """The best shift of a pose by its `significances`, then any rivals, as repeating anatomy has."""
+        least = max(thresholds.RIVAL_PEAK * scores.max(), thresholds.CHANCE_SIGNIFICANCE)
+        is_peak = (scores == ndimage.maximum_filter(scores, thresholds.PEAK_WIDTH)) & (scores >= least)
+        places = np.argwhere(is_peak)[np.argsort(-scores[is_peak])[: thresholds.STRUCTURAL_RIVALS]]
+        shifts = (places[:, ::-1] - self._reach) @ self._lattice[:3, :3].T
+        return [
+            pose.placed(pose.sampled_to_interpolated @ rigid_matrix(shift, (0, 0, 0))) for shift in shifts
+        ]
 
-    def significance(self, pose: Pose) -> float:
-        """By how many standard deviations of chance the edges line up at a pose."""
-        return float(self._scores(pose)[(self._reach,) * 3])
-
-    def _scores(self, pose: Pose) -> Array:
+    def significances(self, pose: Pose) -> Array:
+        """How well the edges line up at a cube of shifts about a pose, in deviations of chance."""
         corner = rigid_matrix((-self._reach,) * 3, (0, 0, 0))
         lattice = pose.sampled_to_interpolated @ self._lattice @ corner
         spectra = self._transform(self._orientations(1, lattice, self._shape + 2 * self._reach))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine, fit_middle
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
@@ -37,20 +38,33 @@ class StructuralCandidate(Candidate):
 
 
 class StructuralOptima:
-    """Those reached from the start, from its best shift, and from any poses that are added."""
+    """Those reached from the start, from its best shifts, and from any poses that are added."""
 
     def __init__(self, pyramid: Pyramid, start: Pose, dof: int) -> None:
         self.pyramid = pyramid.for_metric("local")
         self._start, self._dof = self.pyramid.pose(start.moving_to_fixed), dof
         self._scan = ShiftScan(self.pyramid)
-        self._found: list[Candidate] = []
+        self._found: list[StructuralCandidate] = []
         self._tried: list[Pose] = []
-        self.from_start = self.add(self._start)
-        shifted, _ = self._scan.best_shift(self._start)
-        self.add(shifted)
+        # The shifts come first, as they start nearer their optima and so end nearer them too.
+        for shifted in self._scan.peaks(self._start, self._scan.significances(self._start)):
+            self.add(shifted)
+        self.from_start = self.add(self._start) or min(
+            self._found, key=lambda one: one.distance, default=None
+        )
+        self._scanned = list(self._found)
 
-    def add(self, pose: Pose) -> Candidate | None:
-        """Climb from a pose, and enter the optimum if it is new."""
+    def add(self, pose: Pose) -> StructuralCandidate | None:
+        """Climb from a pose, and enter the optimum if it is new. Then try any clearly better shift of it."""
+        if (climbed := self._climb(pose)) is None:
+            return None
+        candidate, scores = climbed
+        if scores.max() > max(candidate.significance + 1, thresholds.CONFIRMING_SIGNIFICANCE):
+            self._climb(self._scan.peaks(candidate.fit.pose, scores)[0])
+        return candidate
+
+    def _climb(self, pose: Pose) -> tuple[StructuralCandidate, Array] | None:
+        """The new optimum, and the significance of each of its shifts."""
         pyramid, pose = self.pyramid, self.pyramid.pose(pose.moving_to_fixed)
         if any(pyramid.separation(pose, tried) < pyramid.local_scale / 2 for tried in self._tried):
             return None
@@ -60,13 +74,12 @@ class StructuralOptima:
         fit = fit_middle(pyramid, pose, self._dof, self._is_futile)
         if fit is None or (fit := fit_fine(pyramid, fit.pose, self._dof)) is None:
             return None
-        rating = dict(
-            vars(rate_candidate(pyramid, fit, self._start)), significance=self._scan.significance(fit.pose)
-        )
+        scores = self._scan.significances(fit.pose)
+        unshifted = float(scores.flat[scores.size // 2])
+        rating = dict(vars(rate_candidate(pyramid, fit, self._start)), significance=unshifted)
         distance = pyramid.separation(fit.pose, self._start) / pyramid.local_scale
-        candidate = StructuralCandidate(**rating, distance=distance)
-        self._found.append(candidate)
-        return candidate
+        self._found.append(StructuralCandidate(**rating, distance=distance))
+        return self._found[-1], scores
 
     def ranked(self, *, search: bool) -> list[Candidate]:
         """The winner first. With the search off, a far optimum can only be a rival."""
@@ -74,10 +87,10 @@ class StructuralOptima:
         return ranked if search else sorted(ranked, key=lambda one: not self._is_within_reach(one))
 
     def confirms_start(self, rival: Pose) -> bool:
-        """Whether an optimum within reach of the start is far beyond chance, and beats that near `rival`."""
+        """Whether an optimum of the start or its shifts is far beyond chance, and beats that of `rival`."""
         self.add(rival)
         return any(
-            winner.match > thresholds.CONFIRMING_SIGNIFICANCE**2 and self._is_within_reach(winner)
+            winner.match > thresholds.CONFIRMING_SIGNIFICANCE**2 and winner in self._scanned
             for winner in self.ranked(search=True)[:1]
         )
 

@@ -2,8 +2,8 @@
 
 Lengths are in coarse blurs (`Pyramid.coarse_blur`) unless stated. "Any-start pairs" are the brain, pork,
 prostate, skull phantom and thigh of `Testing.Benchmarks.registration_starts`: those values were chosen by
-trial with these pairs in view, and the trials were not recorded. "Weak pairs" are the rows marked as tuned on
-in `Testing.Benchmarks.registration_weak_pairs`.
+trial with these pairs in view, and the trials were not recorded. "Weak pairs" are those
+of `Testing.Benchmarks.registration_weak_pairs`.
 """
 
 from typing import NamedTuple
@@ -103,15 +103,18 @@ FINEST_LATTICE = 0.7  # voxels of the coarser image; not varied
 LARGEST_SHIFT = 10  # lattice steps, either way along each axis; reaches 25 mm in the prostate
 FAINT_EDGE = 0.5  # of the median squared gradient; 0.1 to 5 do about as well
 WHITENING = 5.0  # of the mean cross-power, above which a frequency is damped; 2 to 30 do about as well
+PEAK_WIDTH = 5  # lattice steps over which a peak is the highest; not varied
+RIVAL_PEAK = 0.75  # of the highest peak; its square is about LEAST_RIVAL_SHARE
 VARIANCE_FLOOR = 0.02  # of the largest, so that a sliver of overlap cannot score; not varied
 NULL_OVERLAP = 0.25  # of the largest; shifts that overlap more make up the null distribution; not varied
 
 # Choosing the measure, and whether to leave the start. Weak pairs.
 AMPLE_DETAIL = 0.22  # PET / CT and T2 / ADC match 0.06-0.19 of their detail, and the brain's T1 / EPI 0.25
-AMPLE_DETAIL_FAR = 0.35  # a simulated ultrasound matched 0.22 of a wrong part of a CT
-AMPLE_CELLS = 2_000  # cubes of one coarse blur. A head has 20,000; in 400, chance matched 0.48 of the detail
+# Agreement times the root of the region's size in cubes of one coarse blur. Simulated ultrasound reached 10
+# and 13 at wrong places in two CTs.
+CONVINCING_STRENGTH = 20.0
 CHANCE_SIGNIFICANCE = 2.5  # standard deviations; an optimum needs this much even where it lies at the start
 CONFIRMING_SIGNIFICANCE = 6.0  # the highest of all shifts reaches about 4 by chance
-STRUCTURAL_RIVALS = 3  # optima of the mutual information that the local measure compares
+STRUCTURAL_RIVALS = 3  # the most peaks of the scan, and optima of the mutual information, that are compared
 LEAST_START_OVERLAP = 0.2  # a start that overlaps less is not worth keeping; not varied
 WITHIN_REACH = 4.0  # how far a shift may take a start when the search is off
