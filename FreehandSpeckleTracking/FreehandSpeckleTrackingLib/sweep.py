@@ -70,13 +70,6 @@ class Sweep:
     def recording_length(self) -> int:
         return int(self.numbers[-1]) + 1 + self.later_frames
 
-    def require_one_for_each_frame(self, count: int, what: str) -> None:
-        """Refuse a list that does not match the whole recording, since it would be misaligned."""
-        if count != self.recording_length:
-            raise InputError(
-                f"There are {count} {what} for {self.recording_length} frames; each frame needs one."
-            )
-
     def require_spacing(self) -> tuple[float, float]:
         if self.spacing is None:
             cause = self.spacing_doubt or "The recording does not give a usable pixel size."

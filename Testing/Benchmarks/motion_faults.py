@@ -1,6 +1,6 @@
 """Verdicts on simulated spin, pressure and moving tissue: `python -m Testing.Benchmarks.motion_faults`.
 
-The thresholds of the motion checks were set on probes 0 to 9, so the default probes are held out.
+The thresholds of the motion checks were set on probes 0 to 18, so the default probes are held out.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def outcome(path, truth):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("probes", nargs="*", type=int, default=range(10, 19), help="their seeds")
+    parser.add_argument("probes", nargs="*", type=int, default=range(19, 31), help="their seeds")
     counts = defaultdict(Counter)
     for seed in parser.parse_args().probes:
         rng, fan = np.random.default_rng(seed), seed % 3 == 2

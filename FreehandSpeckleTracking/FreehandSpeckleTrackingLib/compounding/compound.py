@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from FreehandSpeckleTrackingLib.compounding import thresholds
-from FreehandSpeckleTrackingLib.compounding.echoes import Levels, mean_of
+from FreehandSpeckleTrackingLib.compounding.echoes import Levels, as_type, mean_of
 from FreehandSpeckleTrackingLib.compounding.frame_groups import group_frames
 from FreehandSpeckleTrackingLib.compounding.grid import Grid, slice_spacing
 from FreehandSpeckleTrackingLib.compounding.interpolation import Interpolator, Tiling
@@ -76,7 +76,7 @@ def compound(
     memory = int(max(_WORKING_BYTES, _WORKING_SHARE * sum(one.frames.nbytes for one in sweeps)))
     array, axes = np.zeros(grid.shape, levels.working_type), sorted({group.axis for group in groups})
     # Frames that face along different axes are interpolated apart, and each direction counts once.
-    counts = np.zeros(grid.shape, np.uint8) if len(axes) > 1 and not maximum else None
+    counts = np.zeros(grid.shape, np.uint8) if len(axes) > 1 else None
     for turn, axis in enumerate(axes):
         facing = [group for group in groups if group.axis == axis]
         tiling = Tiling.covering(grid.shape, facing, rise)
@@ -87,7 +87,7 @@ def compound(
     if levels.background:
         array += levels.background
     if array.dtype != levels.volume_type:
-        array = np.rint(array, out=array).astype(levels.volume_type)
+        array = as_type(array, levels.volume_type)
     return Volume(array, grid.ijk_to_world, modality="US")
 
 
@@ -114,11 +114,13 @@ def _placed_frames(
 
 
 def _fill(array: Array, counts: Array | None, interpolator: Interpolator, axis: int, slab: range) -> None:
-    """Put a slab's slices into `array`: as a running mean if there are `counts`, else as a maximum."""
+    """Put a slab's slices into `array`. `counts` of the directions already there are None if it has one."""
     for index, padded in interpolator.slices(slab):
         held = np.moveaxis(array, 2 - axis, 0)[index]
         values = padded[: held.shape[0], : held.shape[1]]
         if counts is None:
+            held[:] = values
+        elif interpolator.maximum:
             np.maximum(held, values, out=held)
         else:
             count = np.moveaxis(counts, 2 - axis, 0)[index]

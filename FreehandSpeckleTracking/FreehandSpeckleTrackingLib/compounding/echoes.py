@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from FreehandSpeckleTrackingLib.compounding import thresholds
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.geometry.region import Region
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
@@ -76,9 +77,13 @@ class EchoImages:
 
 def mean_of(total: Array, weight: Array, dtype: np.dtype) -> Array:
     """`total / weight`, rounded for an integer type; 0 where both are 0."""
-    mean = np.add(weight, np.finfo(np.float32).tiny, dtype=np.float32)
-    np.divide(total, mean, out=mean)
-    return (mean if dtype.kind == "f" else np.rint(mean, out=mean)).astype(dtype, copy=False)
+    mean = np.add(weight, TINY, dtype=np.float32)
+    return as_type(np.divide(total, mean, out=mean), dtype)
+
+
+def as_type(values: Array, dtype: np.dtype) -> Array:
+    """Rounds `values` in place if the type is an integer."""
+    return (values if dtype.kind == "f" else np.rint(values, out=values)).astype(dtype, copy=False)
 
 
 def binned(image: Array, size: Array, maximum: bool) -> Array:

@@ -3,7 +3,7 @@
 Each column of voxels along a group's axis meets the group's image once. The value there counts along
 the column with a weight that falls to zero at the neighbouring groups. The weighted mean then
 interpolates linearly across gaps and averages where the probe passed twice. Columns are handled in tiles
-that are small enough to share their weights, so a slice is one product with a sparse matrix.
+that are small enough to share their weights, which makes a voxel cost little more than a copy.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,14 +13,15 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from FreehandSpeckleTrackingLib.compounding.echoes import mean_of
+from FreehandSpeckleTrackingLib.compounding.echoes import as_type, mean_of
 from FreehandSpeckleTrackingLib.compounding.frame_groups import FrameGroup
 from FreehandSpeckleTrackingLib.compounding.sampling import sample
+from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from ImagePoseLib.arrays import Array
 
 _OWN_VOXEL = 0.501  # a group always reaches the voxel that it passes through
-_LARGEST_TILE = np.array([16, 64])  # rows and columns
-_CACHED_VOXELS = 65_536
+_LARGEST_TILE = np.array([24, 32])  # rows and columns
+_CACHED_SAMPLES = 250_000
 _BYTES_A_WEIGHT = 60  # what a tile's entries in the sparse matrix take while it is built
 
 
@@ -63,7 +64,7 @@ class Interpolator:
     """Of groups that share an axis, which is then the first of the slices that it gives."""
 
     def __init__(self, groups: Sequence[FrameGroup], tiling: Tiling, dtype: np.dtype, maximum: bool) -> None:
-        self._groups, self._tiling, self._dtype, self._maximum = groups, tiling, dtype, maximum
+        self._groups, self._tiling, self._dtype, self.maximum = groups, tiling, dtype, maximum
         depths = [
             np.c_[group.corners, np.ones(4)]
             @ np.array([*map(tiling.crossing, [group.plane, *group.neighbours])]).T
@@ -84,41 +85,32 @@ class Interpolator:
     def slices(self, slab: range) -> Iterator[tuple[int, Array]]:
         """Each slice of the slab that a frame reaches, padded to whole tiles; 0 where nothing was scanned."""
         weights, samples = self._gather(slab)
-        tiles, (rows, cols) = self._tiling.layout.prod(), self._tiling.layout
-        count = max(_CACHED_VOXELS // samples.shape[1], 1)
+        (rows, cols), (height, width) = self._tiling.layout, self._tiling.size
+        has_gaps, per_tile = samples.min(axis=1) == 0, max(weights.nnz / weights.shape[0], 1)
+        count = max(int(_CACHED_SAMPLES / per_tile / (cols * height * width)), 1)
         for place, index in enumerate(slab):
-            bounds = weights.indptr[place * tiles : (place + 1) * tiles + 1]
+            bounds = weights.indptr[place * rows * cols : (place + 1) * rows * cols + 1]
             if bounds[0] == bounds[-1]:
                 continue
-            values = np.empty((tiles, samples.shape[1]), self._dtype)
-            for start in range(0, tiles, count):
-                own = bounds[start : start + count + 1]
-                reaching = samples.take(weights.indices[own[0] : own[-1]], axis=0)
-                values[start : start + count] = self._combine(
-                    reaching, weights.data[own[0] : own[-1]], own - own[0]
+            values = np.empty((rows, height, cols, width), self._dtype)
+            for row in range(0, rows, count):
+                chosen, shares = _side_by_side(weights, bounds[row * cols : (row + count) * cols + 1])
+                reaching = samples.take(chosen, axis=0)
+                tiles = (
+                    reaching.max(axis=1)
+                    if self.maximum
+                    else _mean(reaching, shares, has_gaps[chosen].any(axis=1))
                 )
-            height, width = self._tiling.size
-            yield index, values.reshape(rows, cols, height, width).swapaxes(1, 2).reshape(rows * height, -1)
-
-    def _combine(self, samples: Array, weights: Array, bounds: Array) -> Array:
-        """Tile t's mean or maximum of `samples[bounds[t] : bounds[t + 1]]`."""
-        if self._maximum:
-            counts, values = np.diff(bounds), np.zeros((len(bounds) - 1, samples.shape[1]), self._dtype)
-            for rank in range(counts.max()):
-                tiles = np.flatnonzero(counts > rank)
-                values[tiles] = np.maximum(values[tiles], samples[bounds[tiles] + rank])
-            return values
-        columns = np.arange(len(weights), dtype=bounds.dtype)
-        matrix = sparse.csr_array((weights, columns, bounds), shape=(len(bounds) - 1, len(weights)))
-        total, weight = matrix @ samples.astype(np.float32), matrix @ (samples > 0).astype(np.float32)
-        return mean_of(total, weight, self._dtype)
+                values[row : row + count] = tiles.reshape(-1, cols, height, width).swapaxes(1, 2)
+            yield index, values.reshape(rows * height, -1)
 
     def _gather(self, slab: range) -> tuple[sparse.csr_array, Array]:
         """The tiles of images that reach the slab, and the matrix of their weights in each (slice, tile)."""
         tiling, tile_count = self._tiling, self._tiling.middles.shape[1]
         near = np.flatnonzero((self._last >= slab.start) & (self._first < slab.stop))
         reaches = [(self._groups[index], *self._reach(self._groups[index], slab)) for index in near]
-        samples = np.empty((sum(len(tiles) for _, tiles, *_ in reaches), tiling.size.prod()), self._dtype)
+        samples = np.empty((sum(len(tiles) for _, tiles, *_ in reaches) + 1, tiling.size.prod()), self._dtype)
+        samples[-1] = 0
         rows, cols, weights, done = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, np.float32)], 0
         for group, tiles, slices, weight in reaches:
             if len(tiles):
@@ -135,7 +127,7 @@ class Interpolator:
         """The tiles in which a group reaches the slab, and `[layer, tile]` slices and weights there."""
         tiling = self._tiling
         crossing = tiling.crossing(group.plane)
-        depth, share = crossing @ tiling.middles, _OWN_VOXEL if self._maximum else 1.0
+        depth, share = crossing @ tiling.middles, _OWN_VOXEL if self.maximum else 1.0
         below = above = np.full_like(depth, _OWN_VOXEL)
         for plane in group.neighbours:
             gap = (tiling.crossing(plane) - crossing) * share @ tiling.middles
@@ -161,8 +153,31 @@ class Interpolator:
         pitches = np.linalg.norm(np.delete(to_image[:, :3], tiling.axis, axis=1), axis=0)
         own_pixels = (group.bin_size == 1).all() and pitches.min() > 0.95
         return sample(
-            group.image(self._maximum),
+            group.image(self.maximum),
             to_image @ tiling.middles[:, tiles],
-            to_image @ tiling.offsets,
-            interpolate=not (own_pixels or self._maximum),
+            (to_image @ tiling.offsets).reshape(2, *tiling.size),
+            interpolate=not (own_pixels or self.maximum),
         )
+
+
+def _side_by_side(weights: sparse.csr_array, bounds: Array) -> tuple[Array, Array]:
+    """The columns and values of the matrix rows between `bounds`, as two (rows, longest row) arrays.
+
+    A short row repeats its last column with no weight. An empty one gets the last, which is blank.
+    """
+    counts = np.diff(bounds)[:, None]
+    ranks = np.arange(max(counts.max(), 1))
+    places = bounds[:-1, None] + np.minimum(ranks, counts - 1)
+    return np.where(counts > 0, weights.indices[places], -1), weights.data[places] * (ranks < counts)
+
+
+def _mean(samples: Array, weights: Array, has_gaps: Array) -> Array:
+    """Each tile's mean of its (tiles, count, voxels) `samples` that are not 0."""
+    shares = (weights / (weights.sum(axis=1, keepdims=True) + TINY))[:, None]
+    values = (shares @ samples.astype(np.float32))[:, 0]
+    # Only tiles at the image's edge need a weight for each voxel.
+    edge = np.flatnonzero(has_gaps)
+    values[edge] = mean_of(
+        values[edge], (shares[edge] @ (samples[edge] > 0).astype(np.float32))[:, 0], values.dtype
+    )
+    return as_type(values, samples.dtype)

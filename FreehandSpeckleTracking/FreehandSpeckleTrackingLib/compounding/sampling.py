@@ -1,6 +1,7 @@
 """Reads an echo image at tiles of points. Each point is a tile's middle plus one of a set of offsets."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from FreehandSpeckleTrackingLib.compounding import thresholds
 from FreehandSpeckleTrackingLib.compounding.echoes import mean_of
@@ -11,14 +12,22 @@ _CACHED_POINTS = 65_536
 
 
 def sample(image: Array, middles: Array, offsets: Array, *, interpolate: bool) -> Array:
-    """(tiles, offsets) values at (x, y) `middles[:, tile] + offsets[:, offset]`; 0 outside the image."""
+    """(tiles, rows x cols) values at (x, y) `middles[:, tile] + offsets[:, row, col]`; 0 off the image."""
+    shape, offsets = offsets.shape[1:], offsets.reshape(2, -1)
     reach = np.ceil(np.abs(offsets).max(axis=1, keepdims=True)).astype(int) + 2
     size = np.array(image.shape[::-1])[:, None]
     padded = np.zeros((size + 4 * reach)[::-1, 0], image.dtype)
     (left, top), (right, bottom) = 2 * reach[:, 0], (size + 2 * reach)[:, 0]
     padded[top:bottom, left:right] = image
     middles = np.clip(middles, -reach, size + reach - 1) + 2 * reach
-    return (_bilinear if interpolate else _nearest)(padded, middles, offsets)
+    if interpolate:
+        return _bilinear(padded, middles, offsets)
+    upright = np.indices(shape)[::-1].reshape(2, -1) - (np.array(shape)[::-1, None] - 1) / 2
+    if np.abs(offsets - upright).max() > thresholds.TILE_SKEW:
+        return _nearest(padded, middles, offsets)
+    # A tile that is hardly turned or scaled is a plain copy of a window, which is several times faster.
+    x, y = np.rint(middles + upright[:, :1]).astype(np.intp)
+    return sliding_window_view(padded, shape)[y, x].reshape(len(x), -1)
 
 
 def _nearest(image: Array, middles: Array, offsets: Array) -> Array:

@@ -19,6 +19,8 @@ WIDEST_GAP, WIDEST_GAP_STEPS = 5.0, 3
 SHARPEST_TURN = 30.0
 # Slices that a tilted frame may rise across one tile. Its pixels are misplaced by half of this at most.
 TILE_RISE = 0.3
+# Pixels by which a tile's corner may be misplaced if the tile is copied without turning it.
+TILE_SKEW = 0.3
 
 # mm under ink that are filled from nearby echoes. An empty tunnel behind a ruler mark looks like a vessel.
 PATCHED_DEPTH = 1.0

@@ -45,7 +45,8 @@ def _sharp_ink(seen: PixelStatistics, inside: Array) -> Array:
     least = max(INK_CONTRAST, thresholds.INK_STEP_IF_STILL * _usual_step(seen.frames[0], inside))
     level = seen.high
     # Speckle's nulls are sharp too, so only what stands above the local mean counts.
-    edges = _sharp_steps(np.maximum(level, ndimage.uniform_filter(level, 9)), inside) > least
+    above_mean = level - ndimage.uniform_filter(level, 9, np.float32)
+    edges = np.minimum(_sharp_steps(level, inside), above_mean) > least
     strokes = near(edges & (window_count(edges, 3) >= 4), 1)
     if (text := fills(strokes, 7, 0.25)).any():  # a letter's level bars have no such edges
         strokes |= near(text, 7) & (level >= np.median(level[edges & strokes]) - INK_CONTRAST)

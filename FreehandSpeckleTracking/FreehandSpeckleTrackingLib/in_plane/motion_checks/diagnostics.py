@@ -74,7 +74,8 @@ def check_motion(sweep: Sweep, frames: Array, steps: Array) -> MotionFindings:
         for spun, decay, deformation in zip(on_the_spot, decays, deformations, strict=True)
     ]
     is_false = np.array([cause is not None for cause in causes])[owner]
-    slides = sliding(decays)[owner]
+    slides, keeps_up = sliding(decays)
+    slides = slides[owner]
 
     strain_shares = np.array([deformation.strain_share for deformation in deformations])[owner]
     deviation[:, 1] = _squeezing(clear_strain_rates(deformations)[owner] * lengths, sweep.region)
@@ -96,7 +97,7 @@ def check_motion(sweep: Sweep, frames: Array, steps: Array) -> MotionFindings:
     named = list(filter(None, causes))
     if min(lengths[is_false].sum() / travel[-1], len(named) / len(causes)) > thresholds.MOST_FALSE_TRAVEL:
         return MotionFindings((Counter(named).most_common(1)[0][0],), deviation)
-    if slides.mean() > thresholds.MOST_SLIDING:
+    if keeps_up or slides.mean() > thresholds.MOST_SLIDING:
         return MotionFindings((TISSUE_MOVED,), deviation)
     has_spun = np.ptp(deviation[:, 4].cumsum()) > np.radians(thresholds.MOST_SPIN)
     return MotionFindings((SPIN,) if has_spun else (), deviation)

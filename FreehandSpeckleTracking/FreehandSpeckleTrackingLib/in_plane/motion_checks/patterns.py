@@ -19,17 +19,22 @@ def has_still_layer(decay: Decay) -> bool:
     return bool((still[1:] & still[:-1]).any())
 
 
-def sliding(decays: Sequence[Decay]) -> Array:
-    """At which references layers slide. A breath lasts, so a faint sign counts beside a clear one."""
-    steps, clarities = np.array([_two_layers(decay) for decay in decays]).T
+def sliding(decays: Sequence[Decay]) -> tuple[Array, bool]:
+    """At which references layers slide, and whether a deep one ever plainly keeps up with the probe.
+
+    A breath lasts, so a faint sign counts beside a clear one.
+    """
+    signed, clarities = np.array([_two_layers(decay) for decay in decays]).T
+    steps = np.abs(signed)
+    keeps_up = (signed < -thresholds.KEEPING_UP) & (clarities > thresholds.KEEPING_UP_CLARITY)
     faint = (steps > thresholds.SLIDING[0]) & (clarities > thresholds.SLIDING_CLARITY[0])
     clear = (steps > thresholds.SLIDING[1]) & (clarities > thresholds.SLIDING_CLARITY[1])
     confirmed = (np.convolve(faint, [1, 0, 1])[1:-1] > 0) | (steps > thresholds.LONE_SLIDING)
-    return ndimage.binary_propagation(clear & confirmed, mask=faint)
+    return ndimage.binary_propagation(clear & confirmed, mask=faint), bool(keeps_up.any())
 
 
 def _two_layers(decay: Decay) -> tuple[float, float]:
-    """The clearest step in lifetime at any depth, in octaves and over the scatter on both sides of it.
+    """The clearest fall in lifetime at any depth, in octaves; and its size over the scatter on both sides.
 
     A beam's width, noise and a tilt change lifetimes smoothly with depth, and anatomy does so raggedly.
     """
@@ -40,10 +45,10 @@ def _two_layers(decay: Decay) -> tuple[float, float]:
         # The row at the boundary may hold some of each layer.
         above, below = lifetimes[:split], lifetimes[split + (len(lifetimes) - split > 3) :]
         step = above.mean() - below.mean()
-        is_clutter = step > 0 and depths[split - 1] < thresholds.CLUTTER_DEPTH
+        is_clutter = step > -thresholds.KEEPING_UP and depths[split - 1] < thresholds.CLUTTER_DEPTH
         if len(above) + len(below) >= thresholds.FEWEST_ROWS and not is_clutter:
             scatter = np.sqrt(np.mean(np.r_[above - above.mean(), below - below.mean()] ** 2))
-            found.append((abs(step), abs(step) / (scatter + TINY)))
+            found.append((step, abs(step) / (scatter + TINY)))
     return max(found, key=lambda pair: pair[1])
 
 

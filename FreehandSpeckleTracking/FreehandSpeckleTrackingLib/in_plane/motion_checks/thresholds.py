@@ -1,7 +1,7 @@
 """The tuned constants of the motion checks.
 
 Unless a comment says otherwise, each was set between the values of good and of faulty sweeps in the tuning
-set of `Testing.Benchmarks.motion_faults`: simulated probes 0 to 9 and the real recordings.
+set of `Testing.Benchmarks.motion_faults`: simulated probes 0 to 18 and the real recordings.
 A lifetime is the travel over which texture loses half of its correlation. It is given in octaves.
 """
 
@@ -9,7 +9,7 @@ A lifetime is the travel over which texture loses half of its correlation. It is
 BLOCK_DEPTHS = (0.05, 0.11, 0.18, 0.26, 0.36, 0.47, 0.58, 0.7, 0.82, 0.94)
 BLOCKS_ACROSS = 9
 # Frames for each reference frame, and the least and most of those. This holds the cost to a third of an FFT.
-FRAMES_A_REFERENCE, REFERENCES = 16, (8, 64)
+FRAMES_A_REFERENCE, REFERENCES = 24, (8, 64)
 
 # The usual best correlation of a block with unrelated texture, and the least that counts as a match.
 CHANCE, MATCH = 0.42, 0.6
@@ -25,7 +25,9 @@ STILL, KEPT = 2.5, 0.8
 SLIDING, SLIDING_CLARITY = (0.55, 0.7), (3.0, 4.5)
 # Octaves from which a clear sign needs no neighbour to confirm it.
 LONE_SLIDING = 1.5
-# Of the image's depth. Rows above this may outlive the rest by clutter, or by skin that the probe drags.
+# The same for a deep layer that outlives the skin, which no real anatomy showed. One such sign is enough.
+KEEPING_UP, KEEPING_UP_CLARITY = 1.7, 10.0
+# Of the image's depth. Rows above this may differ from the rest by clutter, or by skin that the probe drags.
 CLUTTER_DEPTH = 0.15
 # Rows and columns with a lifetime that a pattern needs.
 FEWEST_ROWS, FEWEST_COLUMNS = 7, 7
