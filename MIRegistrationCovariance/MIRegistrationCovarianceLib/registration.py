@@ -10,15 +10,18 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import as_affine, transform_points
-from ImagePoseLib.verdict import Verdict
-from ImagePoseLib.volume import Volume
-from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty
+from ImagePoseLib.volume import Volume, require_comparable_sizes
+from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty, parameter_covariances
 from MIRegistrationCovarianceLib.covariance.local_error import BestFit, TrackingError
-from MIRegistrationCovarianceLib.diagnostics import thresholds
-from MIRegistrationCovarianceLib.diagnostics.findings import NO_OVERLAP, judge, judge_report
+from MIRegistrationCovarianceLib.covariance.local_shifts import estimate_shifts
+from MIRegistrationCovarianceLib.covariance.shift_field import ShiftField
+from MIRegistrationCovarianceLib.diagnostics import findings
+from MIRegistrationCovarianceLib.diagnostics.same_anatomy import DetailEvidence
 from MIRegistrationCovarianceLib.image.interpolation import map_points
+from MIRegistrationCovarianceLib.metric.local_correlation import LocalFit
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine, fit_middle
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid, build_pyramid
 from MIRegistrationCovarianceLib.result import (
     Registration,
     as_landmarks,
@@ -31,7 +34,7 @@ from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationS
 from MIRegistrationCovarianceLib.transform.landmarks import start_from_landmarks
 from MIRegistrationCovarianceLib.transform.parameters import FITTED, from_matrix
 
-_OVERLAP_POINTS = 48
+_OVERLAP_POINTS = 47
 
 
 def register(
@@ -116,8 +119,10 @@ def register(
             raise InputError("A start from landmarks needs landmark pairs, and no starting transform.")
         initial = start_from_landmarks(*demands["landmarks"], dof=dof)
         demands["starting_landmarks"] = demands["landmarks"]
-    alignment = align(fixed, moving, settings, initial, fixed_mask, moving_mask, stage(progress, 0, 0.8))
-    return replace(_result(fixed, moving, alignment, settings, None, stage(progress, 0.8, 1)), **demands)
+    result = _result(
+        (fixed, moving), (fixed_mask, moving_mask), settings, initial, progress, is_assessed=False
+    )
+    return replace(result, **demands)
 
 
 def assess(
@@ -174,8 +179,8 @@ def assess(
     given = np.eye(4) if moving_to_fixed is None else as_affine(moving_to_fixed, "The transform to assess")
     if np.linalg.det(given) < 0:
         raise InputError("The transform to assess mirrors the volume, which no rigid motion does.")
-    alignment = align(fixed, moving, settings, given, fixed_mask, moving_mask, stage(progress, 0, 0.8))
-    return replace(_result(fixed, moving, alignment, settings, given, stage(progress, 0.8, 1)), **demands)
+    result = _result((fixed, moving), (fixed_mask, moving_mask), settings, given, progress, is_assessed=True)
+    return replace(result, **demands)
 
 
 def _checked_demands(
@@ -195,55 +200,121 @@ def _checked_demands(
 
 
 def _result(
-    fixed: Volume,
-    moving: Volume,
-    alignment: Alignment,
+    volumes: tuple[Volume, Volume],
+    masks: tuple[Volume | None, Volume | None],
     settings: RegistrationSettings,
-    given: Array | None,
-    progress: Progress,
+    start: ArrayLike | None,
+    progress: Progress | None,
+    *,
+    is_assessed: bool,
 ) -> Registration:
-    progress(0.0, "Estimating the error")
-    pyramid, fit, centre = alignment.pyramid, alignment.fit, fixed.centre
-    pose = alignment.start if fit is None or alignment.kept_start or given is not None else fit.pose
-    reported = pose.moving_to_fixed if given is None else given
-    diagonal = min(float(np.linalg.norm(volume.size * volume.spacing)) for volume in (fixed, moving))
-    best_fit = None
-    if fit is None:
-        points, misfit, findings = fixed.corners.T, 0.0, Verdict((NO_OVERLAP,))
-        ignorance = np.repeat([diagonal, 180.0, 1.0], 3)[FITTED[settings.dof]]
-        covariance = dict.fromkeys(COVARIANCE_KINDS, np.diag(ignorance**2))
-        best = reported
-    else:
-        free, uncertainty = _free_fit(alignment, fit), estimate_uncertainty(pyramid, fit)
-        covariance = uncertainty.of_parameters(fit, centre)
-        if free is not fit:
-            uncertainty = estimate_uncertainty(pyramid, free)
-        points, misfit, best = _informative_points(free), uncertainty.local_misfit, free.pose.moving_to_fixed
-        if pose is not free.pose:
-            total = uncertainty.of_parameters(free, centre)["total"]
-            best_fit = BestFit(from_matrix(best, centre, free.objective.dof), total)
-        findings = judge(pyramid, free, uncertainty, alignment.optima, alignment.start)
-    voxel_size = float(np.cbrt(max(image.voxel_volume for image in pyramid.images)))
-    findings = judge_report(findings, alignment, settings, (fixed, moving), given)
-    progress(1.0, "Registered" if given is None else "Assessed")
+    """Finds the best fit, then reports either that or the start."""
+    report = stage(progress)
+    if all(isinstance(volume, Volume) for volume in volumes):  # `align` says what else is wrong
+        require_comparable_sizes(*volumes)
+    alignment = align(*volumes, settings, start, *masks, stage(progress, 0, 0.6))
+    report(0.6, "Estimating the error")
+    result = _unmeasured(volumes, alignment, settings, np.asarray(start) if is_assessed else None)
+    if alignment.fit:
+        whole = build_pyramid(*volumes, None, None, settings.seed) if any(masks) else None
+        result = _measured(result, volumes, alignment, alignment.fit, whole, stage(progress, 0.6, 1))
+    report(1.0, "Assessed" if is_assessed else "Registered")
+    return result
+
+
+def _unmeasured(
+    volumes: tuple[Volume, Volume], alignment: Alignment, settings: RegistrationSettings, given: Array | None
+) -> Registration:
+    """The transform to report, with no knowledge of its error. That is all there is without an overlap."""
+    fixed, pyramid, fit = volumes[0], alignment.pyramid, alignment.fit
+    pose = fit.pose if fit and not alignment.kept_start and given is None else alignment.start
+    found = findings.of_headers(volumes, settings.different_patients)
+    found.refuse_pose(findings.NO_OVERLAP)
+    diagonal = float(np.linalg.norm(fixed.size * fixed.spacing))
+    ignorance = np.repeat([diagonal / 4, 45.0, 0.25], 3)[
+        FITTED[settings.dof]
+    ]  # deviations that span the image
     return Registration(
-        parameters=from_matrix(reported, centre, settings.dof),
-        centre=centre,
-        covariance=covariance,
-        local_misfit=misfit,
+        parameters=from_matrix(pose.moving_to_fixed if given is None else given, fixed.centre, settings.dof),
+        centre=fixed.centre,
+        covariance=dict.fromkeys(COVARIANCE_KINDS, np.diag(ignorance**2)),
+        local_misfit=0.0,
         mutual_information=fit.information if fit else 0.0,
         overlap=pyramid.overlap(pose),
-        overlap_bounds=np.array([points.min(axis=1), points.max(axis=1)]),
-        overlap_points=_spread(points),
-        findings=findings,
+        overlap_bounds=np.array([fixed.corners.min(axis=0), fixed.corners.max(axis=0)]),
+        overlap_points=fixed.corners,
+        findings=found.verdict,
         settings=settings,
         given=given,
         kept_start=alignment.kept_start and given is None,
-        best_fit=best_fit,
-        tracking_errors=(*_tracking_error(fixed, np.eye(4)), *_tracking_error(moving, best)),
-        voxel_size=voxel_size,
-        largest_error=thresholds.UNDETERMINED_SHARE * diagonal,
+        metric=pyramid.metric,
+        voxel_size=float(np.cbrt(max(image.voxel_volume for image in pyramid.images))),
+        largest_error=0.0,
     )
+
+
+def _measured(
+    result: Registration,
+    volumes: tuple[Volume, Volume],
+    alignment: Alignment,
+    fit: Fit,
+    whole: Pyramid | None,
+    progress: Progress,
+) -> Registration:
+    """`result` with its errors and findings. `whole` is the pair without its masks, if it has any."""
+    pyramid, best = alignment.pyramid, _free_fit(alignment, fit)
+    matrix, dof = best.pose.moving_to_fixed, best.objective.dof
+    evidence, unmasked = DetailEvidence(pyramid, matrix, dof), whole and DetailEvidence(whole, matrix, dof)
+    uncertainty = estimate_uncertainty(pyramid, best, evidence.resists)
+    of_fit = uncertainty if best is fit else estimate_uncertainty(pyramid, fit, evidence.resists)
+
+    progress(0.3, "Matching the fine detail")
+    found = findings.of_headers(volumes, result.settings.different_patients)
+    findings.check_anatomy(found, alignment, best, evidence, unmasked)
+    fields = _shift_fields(evidence, best, unmasked) if found.is_determined else ()
+    misfit = fields[0].rms_shift if fields else uncertainty.local_misfit
+    findings.check_errors(found, best, uncertainty, misfit, evidence.voxel)
+    is_settled = not found.reasons and not alignment.kept_start
+    if result.given is None:
+        findings.note_motion(found, alignment, pyramid.pose(result.moving_to_fixed), best.pose)
+    else:
+        findings.check_given(found, alignment, best, result.given, evidence.voxel)
+
+    best_fit = None
+    if result.assessed or result.kept_start or best is not fit:
+        covariance = parameter_covariances(uncertainty.covariances, best, result.centre)["total"]
+        best_fit = BestFit(from_matrix(matrix, result.centre, dof), covariance)
+    points = _informative_points(best)
+    # A part that moved may lie between the spread points, so the place of the largest shift joins them.
+    overlap_points = np.vstack([_spread(points), *(field.most_shifted_point for field in fields[:1])])
+    points = np.hstack([points, overlap_points.T])
+    return replace(
+        result,
+        covariance=parameter_covariances(of_fit.covariances, fit, result.centre),
+        local_misfit=misfit,
+        overlap_bounds=np.array([points.min(axis=1), points.max(axis=1)]),
+        overlap_points=overlap_points,
+        findings=found.verdict,
+        best_fit=best_fit,
+        is_only_misaligned=is_settled and bool(found.reasons),
+        shift_fields=fields,
+        tracking_errors=(*_tracking_error(volumes[0], np.eye(4)), *_tracking_error(volumes[1], matrix)),
+        largest_error=uncertainty.largest_error if found.is_determined else 0.0,
+    )
+
+
+def _shift_fields(
+    evidence: DetailEvidence, fit: Fit, unmasked: DetailEvidence | None
+) -> tuple[ShiftField, ...]:
+    """The local shifts where the fit looked, and then in the whole volumes if masks hid some of them."""
+    # The joint histogram of a pair that needed local correlation says too little to check the blocks by.
+    sources = [(evidence, None if isinstance(fit, LocalFit) else fit), (unmasked, None)]
+    fields = (
+        estimate_shifts(one.match, one.common.grid, one.pose, likelihood, is_located=one.locates_blocks)
+        for one, likelihood in sources
+        if one
+    )
+    return tuple(filter(None, fields))
 
 
 def _free_fit(alignment: Alignment, fit: Fit) -> Fit:
@@ -255,7 +326,7 @@ def _free_fit(alignment: Alignment, fit: Fit) -> Fit:
 
 
 def _tracking_error(volume: Volume, to_fixed: Array) -> list[TrackingError]:
-    if getattr(volume, "position_error", None) is None:
+    if volume.position_error is None:
         return []
     matrix = to_fixed @ volume.ijk_to_ras
     covariances = matrix[:3, :3] @ volume.position_error.covariances @ matrix[:3, :3].T

@@ -22,6 +22,7 @@ from MIRegistrationCovarianceLib.covariance.local_error import (
     ellipsoid_95,
     radius_95,
 )
+from MIRegistrationCovarianceLib.covariance.shift_field import ShiftField, shifts_at
 from MIRegistrationCovarianceLib.diagnostics import thresholds
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationSettings
 from MIRegistrationCovarianceLib.transform import parameters as model
@@ -64,7 +65,10 @@ class Registration:
     given: Array | None = None  # the matrix that `assess` was given
     kept_start: bool = False  # the images could not improve on the start
     best_fit: BestFit | None = None
+    is_only_misaligned: bool = False  # the findings object to nothing but the distance from `best_fit`
+    shift_fields: tuple[ShiftField, ...] = ()  # measured inside the masks, then without them
     tracking_errors: tuple[TrackingError, ...] = ()
+    metric: str = "global"  # the measure that was used, "global" or "local"
     voxel_size: float | None = None  # mm: the side of a cube as large as the coarser volume's voxel
     largest_error: float | None = None  # mm; an error bar beyond this says nothing, so is not determined
 
@@ -76,6 +80,11 @@ class Registration:
     def assessed(self) -> bool:
         """Whether this judges a given alignment, which was not moved."""
         return self.given is not None
+
+    @property
+    def best_fit_reliable(self) -> bool:
+        """Whether the images settle the pose, even if the assessed alignment is far from it."""
+        return self.findings.reliable or self.is_only_misaligned
 
     @property
     def correction(self) -> Array | None:
@@ -135,7 +144,10 @@ class Registration:
         It is NaN where the images hold nothing to measure it by.
         """
         points = _as_points(points_ras)
-        return np.full(points.shape, np.nan)
+        if not self.shift_fields:
+            return np.full(points.shape, np.nan)
+        measured = shifts_at(self.shift_fields, points)[2]
+        return np.where(measured[:, None], self._error(points, "total")[0], np.nan)
 
     def local_covariance(self, points_ras: ArrayLike, kind: str = "total") -> Array:
         """(m, 3, 3) mm² for drawing 95% ellipsoids around (m, 3) points. It is always finite.
@@ -282,7 +294,8 @@ class Registration:
             "parameter_names": self.parameter_names,
             "verdict": {"reliable": self.verdict.reliable, "grade": self.grade, **asdict(self.verdict)},
         }
-        return dump_document(_FORMAT, _VERSION, {**derived, **asdict(self)})
+        fields = {"shift_fields": [one.to_dict() for one in self.shift_fields]}
+        return dump_document(_FORMAT, _VERSION, derived | asdict(replace(self, shift_fields=())) | fields)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
@@ -293,13 +306,17 @@ class Registration:
         plain = {name: content[name] for name in numbers}
         plain |= {name: np.array(content[name], dtype=float) for name in arrays}
         if content["version"] > 1:
-            plain |= {name: content[name] for name in ("kept_start", "voxel_size", "largest_error")}
+            plain |= {
+                name: content[name]
+                for name in ("kept_start", "is_only_misaligned", "metric", "voxel_size", "largest_error")
+            }
             plain |= {
                 "target_names": tuple(content["target_names"]),
                 "structures": as_structures(content["structures"]),
                 "starting_landmarks": as_landmarks(content["starting_landmarks"]),
                 "given": content["given"] and np.array(content["given"], dtype=float),
                 "best_fit": content["best_fit"] and BestFit.from_dict(content["best_fit"]),
+                "shift_fields": tuple(map(ShiftField.from_dict, content["shift_fields"])),
                 "tracking_errors": tuple(map(TrackingError.from_dict, content["tracking_errors"])),
             }
         return cls(
@@ -366,8 +383,13 @@ class Registration:
         """The mean and covariance of where the anatomy's matches lie, less the points."""
         if kind != "total":
             return np.zeros_like(points), self.target_covariance(points, kind)
-        means, covariances = self._transform_error(points)
-        covariances = covariances + self.local_misfit**2 / 3 * np.eye(3)
+        if self.shift_fields:
+            shifts, covariances, _ = shifts_at(self.shift_fields, points)
+        else:
+            shifts = np.zeros_like(points)
+            covariances = np.tile(self.local_misfit**2 / 3 * np.eye(3), (len(points), 1, 1))
+        offsets, of_transform = self._transform_error(points + shifts)
+        means, covariances = shifts + offsets, covariances + of_transform
         for tracking in self.tracking_errors:
             covariances += tracking.at(points)
         return means, covariances

@@ -78,11 +78,10 @@ def test_symmetric_anatomy_is_not_taken_for_a_mirror_image():
 
 
 @pytest.mark.usefixtures("real_data")
-def test_the_real_epi_fits_better_mirrored_which_is_noted():
+def test_the_real_epi_is_refused_as_supplied_and_trusted_when_flipped():
     given, flipped = register(*real_pair("brain")), register(*real_pair("flipped brain"))
-    assert "mirror image" in " ".join(given.verdict.notes)
+    assert "mirror image of the moving volume fits clearly better" in said(given)
     assert flipped.verdict == Verdict()
-    assert flipped.mutual_information > given.mutual_information
 
 
 def test_a_bar_can_slide_along_its_length():

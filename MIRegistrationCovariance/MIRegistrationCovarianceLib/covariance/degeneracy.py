@@ -4,11 +4,11 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.covariance import thresholds
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.transform.parameters import FITTED
 from MIRegistrationCovarianceLib.transform.pose import SCALE_LIMITS
 
-_LEAST_CURVATURE = 0.02  # relative to the best-held motion
 _KINDS = ("translation along", "rotation about", "scale along")
 _AXES = ("left-right (x)", "anterior-posterior (y)", "superior-inferior (z)")
 
@@ -16,7 +16,7 @@ _AXES = ("left-right (x)", "anterior-posterior (y)", "superior-inferior (z)")
 def loose_motions(fit: Fit, curvature: Array) -> Array:
     """(dof, m) steps of 1 mm RMS that cost almost no information."""
     hessians, motions = eigh(curvature, _fair_metric(fit))
-    least = _LEAST_CURVATURE * hessians[-1]
+    least = thresholds.LEAST_CURVATURE * hessians[-1]
     # If one motion is loose, those nearly as loose are counted with it.
     return motions[:, hessians < (2 * least if hessians[0] < least else least)]
 

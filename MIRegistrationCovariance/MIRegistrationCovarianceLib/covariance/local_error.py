@@ -59,7 +59,7 @@ def ellipsoid_95(means: Array, covariances: Array) -> Array:
 
 def about_zero(means: Array, covariances: Array) -> Array:
     """The second moments."""
-    return covariances + means[:, :, None] * means[:, None]
+    return covariances + means[..., None] * means[..., None, :]
 
 
 def _quantile_95(means: Array, covariances: Array) -> Array:

@@ -11,12 +11,11 @@ import numpy as np
 from scipy.linalg import lapack, orth
 
 from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.covariance import thresholds
 from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 
-_BLOCKS = 110
 _MOST_SCORES = 180
-_RANGES = np.array([0.15, 0.27, 0.47, 0.75, 1.05])  # in RMS radii of the overlap
 _SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
 
 
@@ -48,7 +47,7 @@ def estimate_misfit(fit: Fit) -> Misfit:
     radius_squared = shares @ squares @ shares / 2 + 1e-6
     alignments = responses @ responses.T
     log_posteriors, covariances, local = [], [], []
-    for reach in _RANGES:
+    for reach in thresholds.MISFIT_RANGES:
         kernel = np.exp(-squares / (2 * reach**2 * radius_squared))
         process = kernel[block][:, block] * alignments
         process -= explained @ (explained.T @ process)
@@ -92,32 +91,21 @@ def _gaussian_terms(process: Array, observed: Array, sizes: Array) -> tuple[Arra
 def _block_sums(fit: Fit) -> tuple[Array, ...]:
     """Per block, in the sampled image's mm: centre, score, its scatter, Hessian, and motion per step."""
     objective = fit.objective
-    of_sampled, of_interpolated = fit.gradients_in_sampled_space
-    score_terms = of_interpolated * (fit.histogram.slopes() * objective.samples.weights)
-    # The product of the two scans' gradients is the curvature without their noise in it.
-    weighted = of_sampled * (fit.histogram.slopes(1, 1) * objective.samples.weights)
-    labels = _block_labels(objective.samples.points)
+    scores, labels = fit.point_scores, _block_labels(objective.samples.points)
     count = labels.max() + 1
 
-    def summed(first: Array, second: Array) -> Array:
-        return np.array([sums_at(labels, row * second, count) for row in first], float).transpose(2, 0, 1)
+    def summed(terms: Array) -> Array:
+        sums = sums_at(labels, terms.reshape(-1, len(labels)), count)
+        return sums.T.reshape(count, *terms.shape[:-1]).astype(float)
 
-    hessians = summed(weighted, of_interpolated)
+    hessians = summed(fit.point_hessians)
     values, axes = np.linalg.eigh(hessians + hessians.transpose(0, 2, 1))
     hessians = (axes * values.clip(0)[:, None] / 2) @ axes.transpose(0, 2, 1)
-    moments = summed(
-        np.abs((weighted * of_interpolated).sum(axis=0, keepdims=True)) + 1e-20, objective.samples.homogeneous
-    )[:, 0]
+    moments = summed((np.abs(np.trace(fit.point_hessians)) + 1e-20) * objective.samples.homogeneous)
     centres = moments / moments[:, 3:]
     velocities = np.linalg.solve(fit.pose.sampled_to_interpolated, fit.pose.derivatives(objective.dof))[:, :3]
     motions = np.einsum("pia,ba->bip", velocities, centres)
-    return (
-        centres[:, :3],
-        sums_at(labels, score_terms, count).T,
-        summed(score_terms, score_terms),
-        hessians,
-        motions,
-    )
+    return centres[:, :3], summed(scores), summed(scores[:, None] * scores), hessians, motions
 
 
 def _block_labels(points: Array) -> Array:
@@ -126,7 +114,7 @@ def _block_labels(points: Array) -> Array:
     variances, axes = np.linalg.eigh(inner(centred, centred) / points.shape[1])
     widths = np.sqrt(12 * variances.clip(1e-6))
     counts = np.ones(3, int)
-    while counts.prod() < _BLOCKS:
+    while counts.prod() < thresholds.MISFIT_BLOCKS:
         counts[(widths / counts).argmax()] += 1
     cells = times(axes.T * (counts / widths)[:, None], centred) + (counts / 2).astype(np.float32)[:, None]
     i, j, k = (

@@ -1,4 +1,6 @@
-"""Why a registration should not be trusted, from the images alone."""
+"""Why a registration should not be trusted, whatever its targets and tolerance."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,153 +13,184 @@ from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.covariance.degeneracy import name_motions, uncertain_motions
 from MIRegistrationCovarianceLib.covariance.estimate import Uncertainty
 from MIRegistrationCovarianceLib.diagnostics import thresholds
-from MIRegistrationCovarianceLib.image.prepared import FEWEST_VOXELS
+from MIRegistrationCovarianceLib.diagnostics.same_anatomy import DetailEvidence
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
-from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
 from MIRegistrationCovarianceLib.search.alignment import Alignment
-from MIRegistrationCovarianceLib.search.candidates import Optima
-from MIRegistrationCovarianceLib.search.ranking import LEAST_RIVAL_SHARE, RIVAL_SHARE, Candidate
-from MIRegistrationCovarianceLib.settings import RegistrationSettings
+from MIRegistrationCovarianceLib.search.thresholds import LEAST_RIVAL_SHARE, RIVAL_SHARE
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
-_LEAST_OVERLAP = 0.2
-_LEAST_INFORMATION = 0.02  # nats a voxel
-_CHANCE_INFORMATION = 100  # nats in all
-_LEAST_AGREEMENT = 0.1
-_LEAST_DETAIL = 0.04
-_LARGEST_DRIFT = 5.0  # mm RMS, at 95%, of any one motion
-_LARGEST_ERROR = 3.5  # mm RMS
-_UNMISTAKABLE_DETAIL = 1 / 3
-_NOTED_TURN = 45.0  # degrees
-
-_CHECK_SIDES = "Left and right, or the order of the slices, may be swapped in one volume: check its source."
-DIFFERENT_PATIENTS = (
-    "The volumes' patient IDs differ. Check that both are of one patient; if the difference is meant, "
-    "turn on the setting for different patients."
-)
 NO_OVERLAP = (
     "The volumes do not overlap, so nothing could be aligned. "
     "Turn the search on, or give a starting transform that brings them together."
 )
+KEPT_START = (
+    "The images hold too little evidence to improve on the start, so the start was kept. "
+    "Check it by eye or with landmarks."
+)
+_CHECK_ANATOMY = "Check that both show the same part of the same patient, or give a starting transform."
 
 
-def judge(pyramid: Pyramid, fit: Fit, uncertainty: Uncertainty, optima: Optima, start: Pose) -> Verdict:
-    winner, *others = optima.ranked
-    reasons, notes = [], []
-    if (overlap := pyramid.overlap(fit.pose)) < _LEAST_OVERLAP:
-        reasons.append(
-            f"There is little overlap: {overlap:.0%} of the smaller volume. "
+@dataclass
+class Findings:
+    """Reasons and notes as they are gathered. The likeliest cause of the others comes first."""
+
+    reasons: list[str]
+    notes: list[str]
+    is_determined: bool = True  # whether the pose is the only one that the images allow
+
+    def refuse_pose(self, reason: str) -> None:
+        self.reasons.append(reason)
+        self.is_determined = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(tuple(self.reasons), tuple(self.notes))
+
+
+def of_headers(volumes: tuple[Volume, Volume], different_patients: bool) -> Findings:
+    """The first findings. The patient IDs are only compared: they are never stored or printed."""
+    findings, identifiers = Findings([], []), {volume.patient_id.strip() for volume in volumes}
+    if len(identifiers) > 1 and all(identifiers):
+        if different_patients:
+            findings.notes.append("The volumes' patient IDs differ, and you said that this is meant.")
+        else:
+            findings.reasons.append(
+                "The volumes' patient IDs differ. Check that both are of one patient; if the difference is "
+                "meant, turn on the setting for different patients."
+            )
+    if (size := max((volume.size * volume.spacing).max() for volume in volumes)) < thresholds.NOTED_SIZE:
+        findings.notes.append(
+            f"The volumes are only {length(size)} across. If their files are in metres, so are these errors."
+        )
+    return findings
+
+
+def check_anatomy(
+    findings: Findings,
+    alignment: Alignment,
+    fit: Fit,
+    evidence: DetailEvidence,
+    unmasked: DetailEvidence | None,
+) -> None:
+    """Whether the fine detail shows the same anatomy, at this pose and no other."""
+    lead = evidence.lead_over_mirror(alignment.optima.mirror)
+    is_proven = evidence.locates_blocks and evidence.is_clear(lead)
+    if unmasked and evidence.locates_blocks and not (is_proven or lead.is_behind):
+        # A thin mask is its own mirror image, and a small one has few blocks. Its surroundings may tell.
+        is_proven = unmasked.is_decisive()
+    if lead.is_behind:
+        findings.refuse_pose(
+            "A mirror image of the moving volume fits clearly better. Left and right, or the order of the "
+            "slices, may be swapped in one volume: check its source."
+        )
+    elif is_proven or (evidence.is_exact and lead.t > -thresholds.SLIGHT_T):
+        pass
+    elif lead.exceeds(thresholds.SLIGHT_T):
+        findings.reasons.append(
+            "The fine detail matches only faintly, as it does between PET and CT or after a change of shape. "
+            "That cannot rule out a look-alike, so check the fusion by eye or with landmarks."
+        )
+    elif evidence.locates_blocks:
+        findings.refuse_pose(
+            "The fine detail matches little better than a mirror image's, so this may be a look-alike, such "
+            f"as another person or the next vertebra. {_CHECK_ANATOMY}"
+        )
+    else:
+        findings.refuse_pose(
+            f"The volumes have almost no shared information in their fine detail. {_CHECK_ANATOMY}"
+        )
+    if rival := _rival(alignment, fit, evidence, is_proven or evidence.is_exact):
+        findings.refuse_pose(rival)
+    if evidence.overlap < thresholds.LEAST_OVERLAP:
+        findings.refuse_pose(
+            f"There is little overlap: {evidence.overlap:.0%} of the smaller volume. "
             "Check that both show the same anatomy, or mask the part that they share."
         )
-    if not _beats_chance(fit) or not _edges_line_up(winner):
-        reasons.append(
-            "The volumes have almost no shared information: even at the best pose, few edges line up. "
-            "Check that both show the same anatomy, or give a starting transform."
-        )
+
+
+def check_errors(findings: Findings, fit: Fit, uncertainty: Uncertainty, misfit: float, voxel: float) -> None:
+    """Whether the errors are small enough to be measured by matching blocks of `voxel` mm voxels."""
+    drift = thresholds.LARGEST_DRIFT * voxel
     if loose := name_motions(fit, uncertainty.loose_motions):
-        reasons.append(
+        findings.reasons.append(
             f"The images leave a direction unconstrained: {'; '.join(loose)}. "
             "Include anatomy that changes in that direction"
             + (", or use 6 parameters." if "scale" in "".join(loose) else ".")
         )
+    elif findings.reasons:
+        return  # the errors are wide for a reason that has been given
     elif wide := name_motions(
-        fit, uncertain_motions(fit, uncertainty.covariances["total"], _LARGEST_DRIFT / RADIUS_95)
+        fit, uncertain_motions(fit, uncertainty.covariances["total"], drift / RADIUS_95)
     ):
-        reasons.append(
-            f"The error may exceed {_LARGEST_DRIFT:g} mm in a nearly unconstrained direction: "
+        findings.reasons.append(
+            f"The error may exceed {length(drift)} in a nearly unconstrained direction: "
             f"{'; '.join(wide)}. The anatomy may have changed shape: mask a part that is rigid."
         )
-    elif (expected := _expected_error(fit, uncertainty)) > _LARGEST_ERROR:
-        reasons.append(
-            f"The anatomy may be {expected:.1f} mm from its match on average, as no one transform fits it. "
+    elif misfit > thresholds.LARGEST_MISFIT * voxel:
+        findings.reasons.append(
+            f"The anatomy may be {length(misfit)} from its match on average, as no one transform fits it. "
             "Mask a part that is rigid."
         )
-    elsewhere = [
-        other for other in others if pyramid.separation(other.fit.pose, fit.pose) > pyramid.coarse_blur
+
+
+def check_given(findings: Findings, alignment: Alignment, fit: Fit, given: Array, voxel: float) -> None:
+    """Whether an assessed alignment is near enough to the best one for its own detail to match."""
+    away = alignment.pyramid.separation(alignment.pyramid.pose(given), fit.pose)
+    if alignment.kept_start:
+        findings.reasons.append("The images hold too little evidence to check this alignment.")
+    elif findings.is_determined and away > thresholds.GROSS_VOXELS * voxel:
+        findings.reasons.append(
+            f"This alignment is {length(away)} from the one that fits best. "
+            "Apply the correction, or register the volumes."
+        )
+
+
+def note_motion(findings: Findings, alignment: Alignment, reported: Pose, best: Pose) -> None:
+    """What the user should know of how the volume was moved, or was not."""
+    if alignment.kept_start:
+        findings.reasons.insert(0, KEPT_START)
+    elif (left_out := _turn(reported, best)) > thresholds.NOTED_LOST_TURN:
+        findings.notes.append(
+            f"The chosen motion leaves out a turn of {left_out:.1f}°, which counts in the errors. "
+            "6 parameters would remove it."
+        )
+    if alignment.dropped_turn > thresholds.NOTED_LOST_TURN:
+        findings.notes.append(
+            f"The starting transform turns by {alignment.dropped_turn:.1f}° in a way that the chosen motion "
+            "cannot. To keep that turn, apply it to the volume first."
+        )
+    if (turn := _turn(reported, alignment.start)) > thresholds.NOTED_TURN:
+        findings.notes.append(
+            f"The moving volume was turned by {turn:.0f}°. Check that left and right are correct."
+        )
+
+
+def _rival(alignment: Alignment, fit: Fit, evidence: DetailEvidence, detail_matches: bool) -> str | None:
+    """Names another optimum that the result does not clearly lead."""
+    pyramid, (winner, *others) = alignment.pyramid, alignment.optima.ranked
+    contenders = [
+        other
+        for other in others
+        if pyramid.separation(other.fit.pose, fit.pose) > pyramid.coarse_blur
+        and (other.near_start or other.ranking_score > LEAST_RIVAL_SHARE * winner.ranking_score)
     ]
-    if rivals := [other for other in elsewhere if _is_rival(pyramid, other, winner)]:
-        rival = rivals[0].fit.pose
-        away = f"{pyramid.separation(fit.pose, rival):.0f} mm and {_turn(fit.pose, rival):.0f}° away"
-        if RIVAL_SHARE * rivals[0].ranking_score > winner.ranking_score:
-            reasons.append(f"A rival optimum, {away}, fits better. Turn the search on to use it.")
-        else:
-            reasons.append(
+    for other in contenders[: thresholds.MOST_RIVALS]:
+        pose = other.fit.pose
+        away = f"{length(pyramid.separation(fit.pose, pose))} and {_turn(fit.pose, pose):.0f}° away"
+        if not detail_matches and RIVAL_SHARE * other.ranking_score < winner.ranking_score:
+            continue  # among poses that all fail, a tie is no news
+        lead = evidence.lead_over(pose)
+        if lead.is_behind and RIVAL_SHARE * other.ranking_score > winner.ranking_score:
+            return f"A rival optimum, {away}, fits better. Turn the search on to use it."
+        # In a plain phantom a few small features decide, which the search's ranking has weighed.
+        if not lead.exceeds(thresholds.LEAD_T[1]) and (
+            not evidence.is_exact or other.ranking_score > RIVAL_SHARE * winner.ranking_score
+        ):
+            return (
                 f"A rival optimum, {away}, fits about as well. "
                 "The anatomy may be symmetric or repeat itself: check the fusion by eye."
             )
-    if (mirrored := optima.mirrored) and mirrored.detail > _UNMISTAKABLE_DETAIL:
-        # First, as it causes the other signs.
-        reasons.insert(0, f"A mirror image of the moving volume fits clearly better. {_CHECK_SIDES}")
-    elif mirrored:
-        notes.append(f"A mirror image of the moving volume fits better, in faint detail. {_CHECK_SIDES}")
-    if (turn := _turn(fit.pose, start)) > _NOTED_TURN:
-        notes.append(f"The moving volume was turned by {turn:.0f}°. Check that left and right are correct.")
-    return Verdict(tuple(reasons), tuple(notes))
-
-
-def judge_report(
-    findings: Verdict,
-    alignment: Alignment,
-    settings: RegistrationSettings,
-    volumes: tuple[Volume, Volume],
-    given: Array | None,
-) -> Verdict:
-    """Adds what concerns the headers and the reported transform. `given` is an assessed one."""
-    reasons, notes = list(findings.reasons), list(findings.notes)
-    identifiers = {volume.patient_id.strip() for volume in volumes}
-    if len(identifiers) > 1 and all(identifiers):
-        if settings.different_patients:
-            notes.append("The volumes' patient IDs differ, and you said that this is meant.")
-        else:
-            reasons.insert(0, DIFFERENT_PATIENTS)
-    if given is not None and alignment.fit:
-        pyramid = alignment.pyramid
-        away = pyramid.separation(pyramid.pose(given), alignment.fit.pose)
-        if away > pyramid.coarse_blur:
-            reasons.append(
-                f"This alignment is {length(away)} from the one that fits best. "
-                "Apply the correction, or register the volumes."
-            )
-    elif alignment.kept_start:
-        notes.append("The images hold too little evidence to improve on the start, so the start was kept.")
-    if alignment.dropped_turn > thresholds.NOTED_LOST_TURN:
-        notes.append(
-            f"The starting transform turns by {alignment.dropped_turn:.1f}° in a way that {settings.dof} "
-            "parameters cannot. To keep that turn, apply it to the volume first."
-        )
-    return Verdict(tuple(reasons), tuple(notes))
-
-
-def _beats_chance(fit: Fit) -> bool:
-    """Whether the information is more than a search could find in the overlap's few voxels."""
-    objective = fit.objective
-    voxel = max(abs(np.linalg.det(grid.to_ras)) for grid in (objective.sampled, objective.interpolated))
-    voxels = objective.samples.volumes.sum() / voxel
-    return voxels > FEWEST_VOXELS and fit.information > max(_LEAST_INFORMATION, _CHANCE_INFORMATION / voxels)
-
-
-def _edges_line_up(winner: Candidate) -> bool:
-    # A phantom may have nothing but outlines, which must then match well.
-    return winner.agreement > (_LEAST_AGREEMENT if winner.detail > _LEAST_DETAIL else 0.6)
-
-
-def _expected_error(fit: Fit, uncertainty: Uncertainty) -> float:
-    """RMS mm over the overlap, of the transform and the local misfit together."""
-    return float(
-        np.sqrt(np.vdot(fit.step_metric, uncertainty.covariances["total"]) + uncertainty.local_misfit**2)
-    )
-
-
-def _is_rival(pyramid: Pyramid, other: Candidate, winner: Candidate) -> bool:
-    # A start that fits better where it overlaps is not dismissed for overlapping less.
-    if other.near_start and other.overlap > _LEAST_OVERLAP / 2 and other.match > winner.match:
-        return True
-    if pyramid.separation(other.fit.pose, winner.fit.pose) < 2 * pyramid.coarse_blur:  # the same hill
-        return other.ranking_score > RIVAL_SHARE * winner.ranking_score
-    # With little detail in its favour, a winner needs a longer lead. A plain phantom has outlines instead.
-    support = max(winner.detail, winner.agreement - 0.45)
-    share = float(np.interp(support, (_LEAST_DETAIL, 0.15), (LEAST_RIVAL_SHARE, RIVAL_SHARE)))
-    return other.ranking_score > share * winner.ranking_score
+    return None
 
 
 def _turn(first: Pose, second: Pose) -> float:

@@ -1,16 +1,41 @@
-"""The verdict's limits. None is in millimetres, so a mouse is judged as a person is."""
+"""The verdict's limits. None is in millimetres, so a mouse is judged as a person is.
 
-# Voxels of the coarser volume. A reliable result whose 95% error is larger somewhere is amber. Set by
-# judgement: an error of two voxels is plain to see in a fusion.
-IMPRECISE_VOXELS = 2.0
-# Voxels. A smaller shift is not put into words. Set by judgement, below any error bar.
-NEGLIGIBLE_VOXELS = 0.002
+Those that cite true pairs and impostors were set on the tuning subjects of the verdict benchmark.
+The others were set by judgement.
+"""
+
+# The share of the surest blocks that their neighbours confirm, and the paired t by which the result must then
+# lead its mirror image: the first of each together, or the second, or anything between. True pairs had 0.40
+# with a t of 19, and from 0.6 on a t of 9 or more. Impostors had a t of 7 at most, and 2 from 0.4 on.
+AGREEMENT, LEAD_T = (0.3, 0.6), (14.0, 5.0)
+# Of the mean scores. The result's pose is fitted more finely than the others, which alone gives up to 1.03.
+LEAD_RATIO = 1.08
+SLIGHT_T = 4.0  # as between PET and CT; impostors reach it too, so it only keeps the error bars finite
+FEWEST_BLOCKS = 20  # fewer show nothing
+AMPLE_OVERLAP = 0.5  # of the smaller volume; with less, any two patches of skin may match
+# Three quarters of this share of the blocks, the strongest, score so much (R² of 0.79) in an exact match.
+# Plain phantoms had 1.6 or more, and impostors with ample overlap 0.2 at most.
+STRONG_SHARE, EXACT_SCORE = 0.1, 1.5
+# With this agreement and no more of the detail unexplained, the quick search for a mirror image is enough.
+PLAIN_AGREEMENT, PLAIN_REST = 0.85, 0.5
+RESISTING_SHARE = 0.87  # of the match that a probe may leave; a real cylinder kept 0.92, and a thigh 0.82
+MOST_RIVALS = 3  # other optima that are compared in detail
+LEAST_OVERLAP = 0.2  # of the smaller volume's structure
+
+# In voxels of the common grid, which is about 2.5 mm for a head.
+PROBED_VOXELS = 5.0  # RMS, by which a barely resisted motion is tried
+LARGEST_DRIFT = 2.0  # RMS, at 95%, of any one motion
+LARGEST_MISFIT = 2.0  # RMS local shift; beyond it, many shifts lie outside the blocks' search
+GROSS_VOXELS = 2.0  # RMS correction beyond which an assessed alignment is wrong
+
+# In voxels of the coarser volume.
+IMPRECISE_VOXELS = 2.0  # a reliable result with a larger 95% error is amber, as it is plain to see
+NEGLIGIBLE_VOXELS = 0.002  # a smaller shift is not put into words
 # The deviation of a landmark pair placed by eye is the larger of so many voxels and this share of the
-# overlap's diagonal. Set by judgement, to give about 1 mm in a head.
+# overlap's diagonal, which gives about 1 mm in a head.
 PICKING_VOXELS, PICKING_SHARE = 0.5, 1 / 300
-# An error bar over this share of the smaller volume's diagonal reaches past the image from its centre.
-UNDETERMINED_SHARE = 0.5
-# Voxels, RMS over the overlap. An assessed alignment that needs a larger correction is wrong.
-GROSS_VOXELS = 2.0
-# Degrees that a model of 3 or 4 parameters may leave out of the start without a note. Set by judgement.
-NOTED_LOST_TURN = 1.0
+
+# These only add notes.
+NOTED_TURN = 45.0  # degrees from the start
+NOTED_LOST_TURN = 1.0  # degrees that a model of 3 or 4 parameters leaves out
+NOTED_SIZE = 3.0  # mm; volumes smaller than this may have been written in metres

@@ -7,7 +7,7 @@ import numpy as np
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.volume import Volume
-from MIRegistrationCovarianceLib.covariance.estimate import Uncertainty, estimate_uncertainty
+from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty, parameter_covariances
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid, build_pyramid
@@ -56,7 +56,7 @@ class Experiment:
         else:
             covariances = estimate_uncertainty(pyramid, fit).covariances
             of_steps = {kind: covariances[kind] for kind in PREDICTED_KINDS}
-        of_parameters = Uncertainty(of_steps, np.empty(0), 0).of_parameters(fit, self.volumes[0].centre)
+        of_parameters = parameter_covariances(of_steps, fit, self.volumes[0].centre)
         return {kind: np.diag(covariance) for kind, covariance in of_parameters.items()}
 
     def _register(self, level: int, trial: int) -> tuple[Pyramid, Fit]:

@@ -36,7 +36,7 @@ def test_the_noise_covariance_predicts_the_scatter_of_repeated_registrations():
     def rescanned():
         return [with_array(one, one.array + rng.normal(0, 90, one.array.shape)) for one in (fixed, moving)]
 
-    result = register(*rescanned())
+    result = register(*rescanned(), metric="global")
     pairs = (build_pyramid(*rescanned(), None, None, 0) for _ in range(40))
     poses = np.array([fit_fine(pair, pair.pose(truth), 6).pose.moving_to_fixed for pair in pairs])
     scatter = transform_points(poses @ np.linalg.inv(truth), TARGETS).var(axis=0, ddof=1).sum(axis=1)
@@ -49,7 +49,8 @@ def test_the_total_covers_errors_from_distortion_which_noise_and_bound_miss():
         pair = true_pair(small_pair()[0], seed, distortion=(0.5, 0.8))
         result = register(pair.fixed, pair.moving)
         missed = errors(result.moving_to_fixed, pair.moving_to_fixed, pair.targets)
-        squares.append([np.mean(result.rms_error(pair.targets) ** 2), np.square(missed).sum(axis=1).mean()])
+        predicted = np.trace(result.target_covariance(pair.targets), axis1=1, axis2=2)
+        squares.append([predicted.mean(), np.square(missed).sum(axis=1).mean()])
         for kind, found in inside.items():
             whitened = np.linalg.solve(result.target_covariance(pair.targets, kind), missed[:, :, None])
             found.append((whitened[:, :, 0] * missed).sum(axis=1) < RADIUS_95**2)

@@ -1,0 +1,127 @@
+"""The positive test: does the fine detail match at this pose, and better than at any look-alike pose?
+
+A body's mirror image is a stranger of exactly the same build, so it shows what a look-alike achieves on this
+very pair. Two scans of one anatomy match clearly better than that. Strangers and wrong vertebrae match about
+as well either way round, and a mirrored volume matches worse. The same comparison judges rival optima.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ImagePoseLib.arrays import Array
+from MIRegistrationCovarianceLib.covariance.block_matching import TINY, BlockMatch
+from MIRegistrationCovarianceLib.covariance.fine_detail import CommonGrid
+from MIRegistrationCovarianceLib.diagnostics import thresholds
+from MIRegistrationCovarianceLib.metric.mutual_information import Fit
+from MIRegistrationCovarianceLib.optimisation.local_fit import fit_middle
+from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.search.multistart import Search
+from MIRegistrationCovarianceLib.search.thresholds import QUICK_PASS
+from MIRegistrationCovarianceLib.transform.pose import Pose
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How much better the blocks match at the result's pose than at another."""
+
+    t: float  # the paired differences' mean over its standard error
+    ratio: float  # of the mean scores
+
+    def exceeds(self, t: float) -> bool:
+        return self.t > t and self.ratio > thresholds.LEAD_RATIO
+
+    @property
+    def is_behind(self) -> bool:
+        return self.t < -thresholds.LEAD_T[1] and self.ratio < 1 / thresholds.LEAD_RATIO
+
+
+class DetailEvidence:
+    """The fine detail of a pair at one pose. Look-alikes are fitted with `dof` parameters."""
+
+    def __init__(self, pyramid: Pyramid, moving_to_fixed: Array, dof: int) -> None:
+        self._pyramid, self._dof = pyramid, dof
+        self.pose = pose = pyramid.pose(moving_to_fixed)
+        self.common = CommonGrid(pyramid.images, pose.sampled_to_interpolated)
+        self.match = self._match_at(pose)
+        self.voxel = float(np.cbrt(self.common.grid.spacing.prod()))  # mm
+        self.overlap = pyramid.overlap(pose)
+        self._has_blocks = len(self.match) >= thresholds.FEWEST_BLOCKS
+
+    @property
+    def agreement(self) -> float:
+        """`BlockMatch.agreement`, or none if the blocks are too few to tell."""
+        return self.match.agreement if self._has_blocks else 0.0
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the strong edges match so closely that no lead is needed, as in a symmetric phantom."""
+        if not self._has_blocks or self.overlap < thresholds.AMPLE_OVERLAP:
+            return False
+        strong = self.match.energies >= np.quantile(self.match.energies, 1 - thresholds.STRONG_SHARE)
+        return bool(np.quantile(self.match.unshifted[strong], 0.25) > thresholds.EXACT_SCORE)
+
+    @property
+    def locates_blocks(self) -> bool:
+        """Whether single blocks can be placed, so that local shifts can be measured."""
+        least = thresholds.AGREEMENT[0 if self.overlap >= thresholds.AMPLE_OVERLAP else 1]
+        return self.agreement >= least or self.is_exact
+
+    def is_clear(self, lead: Lead) -> bool:
+        """The less the blocks agree, the longer the lead must be."""
+        return lead.exceeds(float(np.interp(self.agreement, thresholds.AGREEMENT, thresholds.LEAD_T)))
+
+    def is_decisive(self) -> bool:
+        """Whether this is the same anatomy beyond doubt, the right way round."""
+        return self.agreement >= thresholds.AGREEMENT[1] and self.is_clear(self.lead_over_mirror(None))
+
+    def lead_over(self, pose: Pose) -> Lead:
+        if not self._has_blocks:
+            return Lead(0.0, 1.0)
+        ours, other = self.match.unshifted, self._match_at(pose)
+        # Where the other pose has no block to compare, it is credited with its own mean.
+        lattice = np.full(other.used.shape, other.unshifted.sum() / max(len(other), thresholds.FEWEST_BLOCKS))
+        lattice[other.used] = other.unshifted
+        theirs = lattice[self.match.used]
+        t = (ours - theirs).mean() * np.sqrt(len(ours)) / ((ours - theirs).std() + TINY)
+        return Lead(float(t), float(ours.mean() / (theirs.mean() + TINY)))
+
+    def lead_over_mirror(self, coarse_mirror: Pose | None) -> Lead:
+        """Over the best mirror image. `coarse_mirror` is the search's, which blur may have led astray."""
+        leads = [self._lead_over_optimum(coarse_mirror)] if coarse_mirror else []
+        # Volumes that match this well have a mirror image that is found at any blur.
+        is_plain = (
+            self.agreement > thresholds.PLAIN_AGREEMENT
+            and self._unexplained(self.match) < thresholds.PLAIN_REST
+        )
+        if not leads or not (is_plain or leads[0].is_behind):
+            matrix, dof = self.pose.sampled_to_interpolated, self._dof
+            search = Search(self._pyramid, matrix, dof, QUICK_PASS.flat_share, sharp=True)
+            leads.append(self._lead_over_optimum(self.pose.placed(search.mirrored(matrix)[0])))
+        return min(leads, key=lambda lead: lead.ratio)
+
+    def resists(self, fit: Fit, step: Array) -> bool:
+        """Whether much of the detail stops matching some voxels along a rigid step of the fit, either way.
+
+        A limb's does. What little holds a cylinder is artefacts, and its outline goes on matching.
+        """
+        matched = 1 - self._unexplained(self.match)
+        scaling = np.where(np.arange(len(step)) < 6, 0, step)
+        if not self._has_blocks or fit.length(scaling) > fit.length(step - scaling) / 2:
+            return False
+        stride = step * thresholds.PROBED_VOXELS * self.voxel / fit.length(step)
+        tried = (self._unexplained(self._match_at(fit.pose.stepped(way * stride))) for way in (1, -1))
+        return all(1 - rest < thresholds.RESISTING_SHARE * matched for rest in tried)
+
+    def _match_at(self, pose: Pose) -> BlockMatch:
+        return BlockMatch(self.common.detail(pose.sampled_to_interpolated))
+
+    def _lead_over_optimum(self, start: Pose) -> Lead:
+        fit = fit_middle(self._pyramid, start, self._dof)
+        return self.lead_over(fit.pose if fit else start)
+
+    @staticmethod
+    def _unexplained(match: BlockMatch) -> float:
+        """About the share of the detail's energy that does not match."""
+        return float(np.average(np.exp(-match.unshifted), weights=match.energies)) if len(match) else 1.0
