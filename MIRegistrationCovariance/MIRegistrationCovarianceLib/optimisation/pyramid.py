@@ -89,9 +89,9 @@ class Pyramid:
     @cached_property
     def local_levels(self) -> dict[str, LocalLevel]:
         """The "middle" and the "fine" level of local correlation."""
-        least = thresholds.LOCAL_MATCH * max(image.grid.resolution.min() for image in self.images)
+        coarser = max(image.grid.resolution.min() for image in self.images)
         variances = {
-            name: max((scale.blur * self.local_scale) ** 2, least)
+            name: max((scale.blur * self.local_scale) ** 2, scale.match * coarser)
             for name, scale in thresholds.LOCAL_SCALES.items()
         }
         # Equalising after the whole blur would shift the edges, and before any it would raise the noise.

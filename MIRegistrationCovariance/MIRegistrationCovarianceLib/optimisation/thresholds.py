@@ -48,18 +48,18 @@ class LocalScale(NamedTuple):
     """One level of local correlation. Lengths are in `Pyramid.local_scale`."""
 
     blur: float
+    match: float  # the least variance, in the coarser image's; a PET is blurrier than its voxels
     window: float
     points: tuple[int, int]  # the fewest and the most
 
 
 # Windows of 2.2 to 3 and blurs of 0.22 to 0.38 change PET / CT's mean error by under 0.3 mm.
 LOCAL_SCALES = {
-    "middle": LocalScale(0.45, 4.0, (4_000, 16_000)),
-    "fine": LocalScale(0.33, 2.6, (16_000, 60_000)),
+    "middle": LocalScale(0.45, 3.5, 4.0, (4_000, 16_000)),
+    "fine": LocalScale(0.33, 1.7, 2.6, (16_000, 60_000)),
 }
 WINDOW_POINTS = 48  # at 32, the seed changes PET / CT's result by over 1 mm
 LOCAL_FLAT_SHARE = 3.0  # nearly even sampling, so that every window has points; 0.7 to 30 do about as well
-LOCAL_MATCH = 1.7  # of the coarser image's resolution, in mm², as a PET is blurrier than its voxels
 BLUR_BEFORE_EQUALISING = 0.3  # share of the fine level's variance
 AIR = -200  # Hounsfield units at the coarse blur; at -300 PET / CT's mean error is 0.7 mm larger
 LEAST_TISSUE = 0.15  # share of the points; if less is denser than air, the air stays. Not varied

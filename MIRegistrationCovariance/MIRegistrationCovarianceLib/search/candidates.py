@@ -72,7 +72,8 @@ def find_candidates(
     progress(0.9, "Comparing the best poses")
     mirror, is_close = found.mirror_of(found.ranked[0].fit.pose)
     mirrored = found.if_better(mirror) if is_close else None
-    if settings.metric == "local" or not ranked[0].is_convincing(pyramid):
+    is_clear = ranked[0].near_start or not settings.search or found.has_clear_winner()
+    if settings.metric == "local" or not (is_clear and ranked[0].is_convincing(pyramid)):
         optima = _by_structure(structural(), ranked, start, settings)
         if optima is not None:
             return replace(optima, mirrored=mirrored, mirror=found.mirror_of(optima.ranked[0].fit.pose)[0])
@@ -94,7 +95,9 @@ def _by_structure(
             return None  # such a start is no answer either
         return Optima([kept, *(other for other in ranked if other is not kept)], pyramid, keeps_start=True)
     agree = pyramid.separation(ranked[0].fit.pose, best.fit.pose) < pyramid.coarse_blur
-    return None if agree and best.shares_much and settings.metric != "local" else Optima(ranked, pyramid)
+    # Between far poses of a pair that shares much, the mutual information is the better judge.
+    stands = best.shares_much and (agree or not structural.is_from_start(ranked[0]))
+    return None if stands and settings.metric != "local" else Optima(ranked, pyramid)
 
 
 class _CandidateSet:
@@ -165,7 +168,10 @@ class _CandidateSet:
         return candidate if candidate and candidate.ranking_score > goal else None
 
     def is_settled(self, least_detail: float) -> bool:
-        return self._has_good_winner(least_detail) and all(
+        return self._has_good_winner(least_detail) and self.has_clear_winner()
+
+    def has_clear_winner(self) -> bool:
+        return all(
             other.ranking_score < RIVAL_SHARE * self.ranked[0].ranking_score for other in self.ranked[1:]
         )
 

@@ -90,9 +90,13 @@ class StructuralOptima:
         """Whether an optimum of the start or its shifts is far beyond chance, and beats that of `rival`."""
         self.add(rival)
         return any(
-            winner.match > thresholds.CONFIRMING_SIGNIFICANCE**2 and winner in self._scanned
+            winner.match > thresholds.CONFIRMING_SIGNIFICANCE**2 and self.is_from_start(winner)
             for winner in self.ranked(search=True)[:1]
         )
+
+    def is_from_start(self, candidate: Candidate) -> bool:
+        """Whether the start or one of its shifts led to it."""
+        return candidate in self._scanned
 
     def _is_within_reach(self, candidate: Candidate) -> bool:
         distance = self.pyramid.separation(candidate.fit.pose, self._start)
