@@ -191,7 +191,7 @@ class TestRealScans:
         assert result.verdict.reliable
 
     def test_the_brain_gets_error_bars_as_wide_as_the_disagreement_between_tools(self):
-        result = register(*real_pair("brain"))
+        result = register(*real_pair("flipped brain"))
         assert 0.6 < result.rms_error(result.targets).mean() < 2
         assert result.rms_error(result.targets, "bound").mean() < 0.1
         assert result.verdict.reliable

@@ -98,7 +98,7 @@ class DetailEvidence:
         if not leads or not (is_plain or leads[0].is_behind):
             matrix, dof = self.pose.sampled_to_interpolated, self._dof
             search = Search(self._pyramid, matrix, dof, QUICK_PASS.flat_share, sharp=True)
-            leads.append(self._lead_over_optimum(self.pose.placed(search.mirrored(matrix)[0])))
+            leads.append(self._lead_over_optimum(self.pose.placed(search.mirrored(matrix))))
         return min(leads, key=lambda lead: lead.ratio)
 
     def resists(self, fit: Fit, step: Array) -> bool:

@@ -44,11 +44,6 @@ def ascent(fit: Fit, reach: float, precision: float, most_steps: int) -> Iterato
             trusted = min(length, trusted) / 2
 
 
-def curvature_of(fit: Fit) -> Array:
-    """Minus the Hessian of the information, without the ripples that the choice of points adds."""
-    return fit.curvature()
-
-
 def probed_curvature(fit: Fit, scatter: Array) -> Array:
     """Minus the Hessian by central differences of the score, over the range of a covariance of the steps."""
     variances, axes = eigh(scatter, np.linalg.inv(fit.step_metric))

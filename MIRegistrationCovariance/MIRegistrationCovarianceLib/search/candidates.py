@@ -30,7 +30,6 @@ class Optima:
 
     ranked: list[Candidate]  # distinct, the winner first
     pyramid: Pyramid  # with the measure whose optima they are
-    mirrored: Candidate | None = None  # a mirror image that beats them all
     mirror: Pose | None = None  # the winner's best mirror image, found at the coarse level
     keeps_start: bool = False  # none beats chance; the first is the one that the start leads to
 
@@ -70,14 +69,12 @@ def find_candidates(
     if not settings.search:
         ranked = from_start + [other for other in ranked if other is not from_start[0]]
     progress(0.9, "Comparing the best poses")
-    mirror, is_close = found.mirror_of(found.ranked[0].fit.pose)
-    mirrored = found.if_better(mirror) if is_close else None
     is_clear = ranked[0].near_start or not settings.search or found.has_clear_winner()
     if settings.metric == "local" or not (is_clear and ranked[0].is_convincing(pyramid)):
         optima = _by_structure(structural(), ranked, start, settings)
         if optima is not None:
-            return replace(optima, mirrored=mirrored, mirror=found.mirror_of(optima.ranked[0].fit.pose)[0])
-    return Optima(ranked, pyramid, mirrored, mirror)
+            return replace(optima, mirror=found.mirror_of(optima.ranked[0].fit.pose))
+    return Optima(ranked, pyramid, found.mirror_of(found.ranked[0].fit.pose))
 
 
 def _by_structure(
@@ -94,9 +91,16 @@ def _by_structure(
         if kept is None or pyramid.overlap(start) < thresholds.LEAST_START_OVERLAP:
             return None  # such a start is no answer either
         return Optima([kept, *(other for other in ranked if other is not kept)], pyramid, keeps_start=True)
-    agree = pyramid.separation(ranked[0].fit.pose, best.fit.pose) < pyramid.coarse_blur
-    # Between far poses of a pair that shares much, the mutual information is the better judge.
-    stands = best.shares_much and (agree or not structural.is_from_start(ranked[0]))
+    apart = pyramid.separation(ranked[0].fit.pose, best.fit.pose)
+    if best.shares_much:
+        # Between far poses of such a pair, the mutual information is the better judge.
+        stands = apart < pyramid.coarse_blur or not structural.is_from_start(ranked[0])
+    else:
+        # If both measures find one pose, only noise hid the detail, and the histogram withstands it better.
+        stands = (
+            apart < thresholds.SAME_OPTIMUM * pyramid.local_scale
+            and best.agreement > thresholds.NOISY_AGREEMENT
+        )
     return None if stands and settings.metric != "local" else Optima(ranked, pyramid)
 
 
@@ -142,10 +146,9 @@ class _CandidateSet:
         poses = self._search(thresholds.QUICK_PASS).around(self.ranked[0].fit.pose.sampled_to_interpolated)
         self._follow(*poses, thresholds.LOOK_ALIKES, thresholds.LOOK_ALIKE_SHARE, self.refine)
 
-    def mirror_of(self, pose: Pose) -> tuple[Pose, bool]:
-        """A pose's best mirror image, and whether it fits about as well."""
-        matrix, is_close = self._search(thresholds.QUICK_PASS).mirrored(pose.sampled_to_interpolated)
-        return self._start.placed(matrix), is_close
+    def mirror_of(self, pose: Pose) -> Pose:
+        """A pose's best mirror image."""
+        return self._start.placed(self._search(thresholds.QUICK_PASS).mirrored(pose.sampled_to_interpolated))
 
     def _search(self, plan: Pass) -> Search:
         if (key := (plan.flat_share, plan.sharp)) not in self._searches:
@@ -159,13 +162,6 @@ class _CandidateSet:
         """Improve the best poses, if they have this share of the best score."""
         for matrix in poses[scores >= min(share * scores[0], scores[0])][:most]:
             improve(self._start.placed(matrix))
-
-    def if_better(self, pose: Pose) -> Candidate | None:
-        """The optimum near a pose, if no other is a rival to it. It is not entered."""
-        goal = max(one.ranking_score for one in self.ranked) / RIVAL_SHARE
-        fit = fit_middle(self._pyramid, pose, self._dof, lambda fit, steps: self._lags(fit, steps, goal))
-        candidate = rate_candidate(self._pyramid, fit, self._start) if fit else None
-        return candidate if candidate and candidate.ranking_score > goal else None
 
     def is_settled(self, least_detail: float) -> bool:
         return self._has_good_winner(least_detail) and self.has_clear_winner()

@@ -86,8 +86,8 @@ class Search:
         kept = self._best_distinct(poses, scores, len(poses))
         return poses[kept], scores[kept]
 
-    def mirrored(self, pose: Array) -> tuple[Array, bool]:
-        """The best mirror image of a good pose, and whether it fits about as well or better."""
+    def mirrored(self, pose: Array) -> Array:
+        """The best mirror image of a good pose."""
         first, second = thresholds.MIRROR_ROUNDS
         of_sampled, of_interpolated = (
             _reflections(grid.to_ras, points)
@@ -96,8 +96,7 @@ class Search:
             )
         )
         poses, scores = self._climb(np.concatenate([pose @ of_sampled, of_interpolated @ pose]), first)
-        poses, scores = self._climb(np.array([pose, poses[scores.argmax()]]), second)
-        return poses[1], bool(scores[1] > thresholds.MIRROR_SHARE * scores[0])
+        return self._climb(poses[None, scores.argmax()], second)[0][0]
 
     def wide(self, count: int, progress: Progress) -> tuple[Array, Array]:
         """From `count` random starts and more likely ones, off centre: for slabs and partial overlap."""

@@ -12,8 +12,6 @@ from MIRegistrationCovarianceLib.image.linalg import TINY, inner
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
 from MIRegistrationCovarianceLib.search import thresholds
-from MIRegistrationCovarianceLib.search.thresholds import LEAST_RIVAL_SHARE as LEAST_RIVAL_SHARE
-from MIRegistrationCovarianceLib.search.thresholds import RIVAL_SHARE as RIVAL_SHARE
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 
@@ -91,7 +89,9 @@ class Candidate:
 
 def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
     """An optimum near the start gives way only to one that it is no rival to."""
-    return sorted(candidates, key=lambda one: -one.ranking_score / (RIVAL_SHARE if one.near_start else 1))
+    return sorted(
+        candidates, key=lambda one: -one.ranking_score / (thresholds.RIVAL_SHARE if one.near_start else 1)
+    )
 
 
 def rate_candidate(pyramid: Pyramid, fit: Fit, start: Pose) -> Candidate:

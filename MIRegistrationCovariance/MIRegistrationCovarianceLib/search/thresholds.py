@@ -79,7 +79,6 @@ class Round(NamedTuple):
 ROUNDS = (Round(300, 2.0, 6, 0.25), Round(600, 1.2, 7, 0.2), Round(1_500, 0.6, 7))
 LOOK_ALIKE_ROUND = Round(600, 1.2, 9)
 MIRROR_ROUNDS = (Round(600, 1.0, 6), Round(1_500, 1 / 3, 3))
-MIRROR_SHARE = 0.88  # of the pose's own score, above which its mirror image is refined
 POINTS = 2_000
 EVEN_TURNS = 360
 DISTINCT = 1.5  # poses that are nearer count as one
@@ -113,6 +112,8 @@ AMPLE_DETAIL = 0.22  # PET / CT and T2 / ADC match 0.06-0.19 of their detail, an
 # Agreement times the root of the region's size in cubes of one coarse blur. Simulated ultrasound reached 10
 # and 13 at wrong places in two CTs.
 CONVINCING_STRENGTH = 20.0
+SAME_OPTIMUM = 0.15  # local scales between the two measures' optima; PET / CT's are about one apart
+NOISY_AGREEMENT = 0.25  # of all edges; ultrasound / MR has less. By judgement
 CHANCE_SIGNIFICANCE = 2.5  # standard deviations; an optimum needs this much even where it lies at the start
 CONFIRMING_SIGNIFICANCE = 6.0  # the highest of all shifts reaches about 4 by chance
 STRUCTURAL_RIVALS = 3  # the most peaks of the scan, and optima of the mutual information, that are compared

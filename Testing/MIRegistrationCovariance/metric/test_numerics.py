@@ -10,7 +10,7 @@ from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib.covariance.spatial_misfit import _gaussian_terms
 from MIRegistrationCovarianceLib.image.interpolation import trilinear
 from MIRegistrationCovarianceLib.image.linalg import inner, times
-from MIRegistrationCovarianceLib.optimisation.bfgs import curvature_of, probed_curvature
+from MIRegistrationCovarianceLib.optimisation.bfgs import probed_curvature
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine
 from MIRegistrationCovarianceLib.optimisation.pyramid import build_pyramid
 from MIRegistrationCovarianceLib.transform.pose import Pose
@@ -65,9 +65,7 @@ def test_one_reduction_gives_the_likelihood_at_every_size(rank):
 def test_the_curvature_by_formula_is_that_by_differences_in_every_direction(dof):
     fit = small_fit(dof)
     probed = probed_curvature(fit, 0.03**2 * np.linalg.inv(fit.step_metric))
-    np.testing.assert_allclose(
-        np.linalg.eigvals(np.linalg.solve(probed, curvature_of(fit))).real, 1, atol=0.25
-    )
+    np.testing.assert_allclose(np.linalg.eigvals(np.linalg.solve(probed, fit.curvature())).real, 1, atol=0.25)
 
 
 @pytest.mark.parametrize("fixed_is_sampled", [True, False])
