@@ -108,7 +108,7 @@ class Interpolator:
         """The tiles of images that reach the slab, and the matrix of their weights in each (slice, tile)."""
         tiling, tile_count = self._tiling, self._tiling.middles.shape[1]
         near = np.flatnonzero((self._last >= slab.start) & (self._first < slab.stop))
-        reaches = [(self._groups[index], *self._reach(self._groups[index], slab)) for index in near]
+        reaches = [(self._groups[index], *self._reach(self._groups[index], slab)) for index in near.tolist()]
         samples = np.empty((sum(len(tiles) for _, tiles, *_ in reaches) + 1, tiling.size.prod()), self._dtype)
         samples[-1] = 0
         rows, cols, weights, done = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, np.float32)], 0

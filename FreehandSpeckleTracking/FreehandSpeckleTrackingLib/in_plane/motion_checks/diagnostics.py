@@ -16,7 +16,12 @@ from FreehandSpeckleTrackingLib.in_plane.motion_checks.deformation import (
     measure_deformation,
 )
 from FreehandSpeckleTrackingLib.in_plane.motion_checks.lifetimes import Decay, median_of_known
-from FreehandSpeckleTrackingLib.in_plane.motion_checks.patterns import has_still_layer, sliding, spins
+from FreehandSpeckleTrackingLib.in_plane.motion_checks.patterns import (
+    has_neighbour,
+    has_still_layer,
+    sliding,
+    spins,
+)
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.runtime.threads import thread_map
@@ -73,7 +78,9 @@ def check_motion(sweep: Sweep, frames: Array, steps: Array) -> MotionFindings:
         SPIN if spun else _cause_of_false_travel(decay, deformation, usual)
         for spun, decay, deformation in zip(on_the_spot, decays, deformations, strict=True)
     ]
-    is_false = np.array([cause is not None for cause in causes])[owner]
+    # A real hand and real anatomy make one reference look odd now and then, so a neighbour must agree.
+    is_odd = np.array([cause is not None for cause in causes])
+    is_false = (is_odd & has_neighbour(is_odd))[owner]
     slides, keeps_up = sliding(decays)
     slides = slides[owner]
 

@@ -13,6 +13,11 @@ from ImagePoseLib.arrays import Array
 _NO_SPIN = 0.0, np.inf
 
 
+def has_neighbour(marked: Array) -> Array:
+    """Whether the reference before or after each is marked."""
+    return np.convolve(marked, [1, 0, 1])[1:-1] > 0
+
+
 def has_still_layer(decay: Decay) -> bool:
     """One row is not enough: clutter under the probe and the floor of a water bath stay in place too."""
     still = np.isposinf(decay.rows) & (decay.kept > thresholds.KEPT)
@@ -29,7 +34,10 @@ def sliding(decays: Sequence[Decay]) -> tuple[Array, bool]:
     keeps_up = (signed < -thresholds.KEEPING_UP) & (clarities > thresholds.KEEPING_UP_CLARITY)
     faint = (steps > thresholds.SLIDING[0]) & (clarities > thresholds.SLIDING_CLARITY[0])
     clear = (steps > thresholds.SLIDING[1]) & (clarities > thresholds.SLIDING_CLARITY[1])
-    confirmed = (np.convolve(faint, [1, 0, 1])[1:-1] > 0) | (steps > thresholds.LONE_SLIDING)
+    # Fat and fascia can outlive the muscle under them, so that way round needs a second clear sign.
+    confirmed = np.where(
+        signed > 0, has_neighbour(clear), has_neighbour(faint) | (steps > thresholds.KEEPING_UP)
+    )
     return ndimage.binary_propagation(clear & confirmed, mask=faint), bool(keeps_up.any())
 
 

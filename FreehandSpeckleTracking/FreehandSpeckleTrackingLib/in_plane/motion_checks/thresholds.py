@@ -23,8 +23,6 @@ FEWEST_IN_LINE, FEWEST_IN_FIT = 4, 20
 STILL, KEPT = 2.5, 0.8
 # For a faint and a clear sign of sliding: octaves between the layers, and that over the scatter within them.
 SLIDING, SLIDING_CLARITY = (0.55, 0.7), (3.0, 4.5)
-# Octaves from which a clear sign needs no neighbour to confirm it.
-LONE_SLIDING = 1.5
 # The same for a deep layer that outlives the skin, which no real anatomy showed. One such sign is enough.
 KEEPING_UP, KEEPING_UP_CLARITY = 1.7, 10.0
 # Of the image's depth. Rows above this may differ from the rest by clutter, or by skin that the probe drags.
