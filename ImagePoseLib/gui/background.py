@@ -34,6 +34,7 @@ class BackgroundJob:
         self._error: Exception | None = None
         self._cancelled = False
         self._stepping = False
+        self.finishing = False  # whether `finish` has begun
         self._steps = self._waitAndFinish()
         self._thread = threading.Thread(target=self._work, args=(work,), daemon=True)
         self._timer = qt.QTimer()
@@ -73,6 +74,7 @@ class BackgroundJob:
             return
         if self._error is not None:
             raise self._error
+        self.finishing = True
         steps = self._finish(self._value)
         if isinstance(steps, Generator):
             turnBegan = time.perf_counter()

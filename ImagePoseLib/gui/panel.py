@@ -116,8 +116,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, Generic[State, Lo
         self.removeObservers()
 
     def requestUpdate(self, *_event: Any) -> None:
-        """Update once, when the event loop next turns."""
-        self._updateTimer.start(0)
+        """Update once, when the event loop next turns, or when a job has finished storing its result."""
+        if self.job is None or not self.job.finishing:
+            self._updateTimer.start(0)
 
     def updateNow(self) -> None:
         """Follow a change in the scene: first in the parameters, then in the views and the widgets."""

@@ -10,6 +10,7 @@ Drawing costs far more without a graphics card.
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -22,23 +23,24 @@ from Testing.Application.driving import StallMeter, click, open_panel, settle, w
 from Testing.Application.ultrasound_case import MODULE, rest
 from Testing.Benchmarks.panel_timing import timed
 
-FRAMES = 240
+FRAMES = 150
 SCANNER = """
-import sys, time, numpy, pyigtl
-frames, server = numpy.load(sys.argv[1]), pyigtl.OpenIGTLinkServer(port=0, local_server=True)
-print(server.socket.getsockname()[1], flush=True)
-size = numpy.diag([float(sys.argv[2])] * 2 + [1, 1])
-def send(frame):
-    server.send_message(pyigtl.ImageMessage(frame[None], size, "ras", device_name="Image"), wait=False)
+import socket, sys, time, numpy, pyigtl
+frames, size = numpy.load(sys.argv[1]), numpy.diag([float(sys.argv[2])] * 2 + [1, 1])
+# Packed beforehand, as pyigtl takes longer over a checksum than a frame lasts.
+pack = lambda frame: pyigtl.ImageMessage(frame[None], size, "ras", device_name="Image").pack()
+first, messages = pack(0 * frames[0]), list(map(pack, frames))
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1], flush=True)
+client = server.accept()[0]
 input()
-send(0 * frames[0])
+client.sendall(first)
 input()
 start = time.perf_counter()
-for number, frame in enumerate(frames):
+for number, message in enumerate(messages):
     time.sleep(max(start + number / 30 - time.perf_counter(), 0))
-    send(frame)
+    client.sendall(message)
 time.sleep(0.3)
-server.stop()
 """
 
 
@@ -69,21 +71,26 @@ def measure(name, drawing, file, spacing, calibration):
             return scanner.poll() is not None
 
         print(file=scanner.stdin, flush=True)
+        before = np.array([time.thread_time(), time.process_time()])
         with StallMeter() as meter:
             wait_until(sent)
         status = session.poll()
+        window, whole = 1000 * ([time.thread_time(), time.process_time()] - before) / status.frames
         connector.Stop()
         seconds = timed(lambda: (panel.live.stop(), rest(panel)))[0]
     counts = f"{FRAMES - status.frames} of {FRAMES} | {status.missed} | {max(backlog)}"
-    print(f"| {name} | {counts} | {meter.longest:.2f} | {seconds:.1f} |", flush=True)
+    print(
+        f"| {name} | {counts} | {meter.longest:.2f} | {window:.0f}, {whole:.0f} | {seconds:.1f} |", flush=True
+    )
 
 
 if __name__ == "__main__":
     panel, probe = open_panel(MODULE).ready(), Probe(shape=(480, 640))
     text = calibrate(simulate(probe, Tissue(), stage_path(60, 0.1), seed=1), step=0.1).to_json()
     sweep = simulate(probe, Tissue(), freehand_path(FRAMES, 0.15, probe=probe), seed=2)
-    print("| Views | Frames lost | Reported as missed | Backlog | Longest stall (s) | Stop to result (s) |")
-    print("|---|---|---|---|---|---|")
+    cost = "CPU ms a frame: window, all | Stop to result (s)"
+    print(f"| Views | Frames lost | Reported as missed | Backlog | Longest stall (s) | {cost} |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := str(Path(folder) / "frames.npy"), sweep.frames)
         for name, drawing in (("Not drawn", slicer.util.RenderBlocker()), ("Drawn", nullcontext())):

@@ -27,6 +27,7 @@ from FreehandSpeckleTrackingLib.scene.results import (
     input_stamp,
     latest_result,
     part_role,
+    sampled_echoes,
     store_record,
 )
 from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import FrameChoice, PendingSweep, frames_checksum
@@ -40,7 +41,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import LPS_TO_RAS
 from ImagePoseLib.scene.nodes import Node, add_node, remove_owned
-from ImagePoseLib.scene.volumes import MODALITY, image_from_array, set_image, set_position_error
+from ImagePoseLib.scene.volumes import MODALITY, image_array, image_from_array, set_image, set_position_error
 from ImagePoseLib.volume import PositionError
 
 _NAME, _UNORIENTED_NAME = "Sweep volume", "Unoriented sweep volume"
@@ -165,14 +166,15 @@ class ReconstructionJob:
             same_anatomy = volume.GetNodeReference(SWEEP) is recording.node and old.same_frames()
         _mark_orientation(volume, self._placement is not None)
         volume.SetAndObserveTransformNodeID(None)
+        _set_window(volume, computed.image)
         set_image(volume, computed.image, record.ijk_to_world)
         volume.SetAttribute(MODALITY, "US")
         set_position_error(volume, computed.position_error)
         for role, node in self._references.items():
             volume.SetNodeReferenceID(role, node and node.GetID())
-        store_record(volume, record, computed.texts, self._stamp)
         remove_owned(volume, PATCH_MAP)
         update_playback(volume, frames, values, record.playback)
+        store_record(volume, record, computed.texts, self._stamp)
         new = SweepResult(volume)
         draw_outlines(volume, new.trajectory, new.path_to_world)
         if old is not None:
@@ -202,6 +204,14 @@ def _require_usable_output(output: Node, inputs: list[Node]) -> None:
         raise InputError("The output volume is also the input. Choose another, or a new one.")
     if output is not None and output.GetClassName() != "vtkMRMLScalarVolumeNode":
         raise InputError("The output must be a scalar volume.")
+
+
+def _set_window(volume: Node, image: vtkImageData) -> None:
+    """From a sample, since Slicer's own choice would take a pass over all the voxels."""
+    volume.CreateDefaultDisplayNodes()
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    echoes = sampled_echoes(image_array(image))
+    volume.GetDisplayNode().SetWindowLevelMinMax(min(echoes.min(), 0), np.percentile(echoes, 99.9))
 
 
 def _mark_orientation(volume: Node, oriented: bool) -> None:

@@ -11,7 +11,7 @@ from FreehandSpeckleTrackingLib.scene.playback import BROWSER, FRAMES, MOVING_FR
 from FreehandSpeckleTrackingLib.scene.sequences import browsers_of, sequence_matrices
 from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import frames_checksum, scene_geometry
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
-from FreehandSpeckleTrackingLib.scene.tracked_poses import transforms_stamp
+from FreehandSpeckleTrackingLib.scene.tracked_poses import links_stamp, transforms_stamp
 from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction
 from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
@@ -33,6 +33,7 @@ _DISPLAYS = ("outlines", "errorColours", "patchMap", "patchColours")
 _CHARTS = ("displacementChart", "tiltChart", "yawChart")
 
 _KIND, _VERSION = "sweep scene", 2
+_SAMPLED_VOXELS = 50_000
 _FRAMES_EDITED = "The sweep's frames were edited."
 
 
@@ -106,11 +107,16 @@ class _Memo:
     record: Record
     stamp: int | None = None  # of the inputs when they were last compared
     input_change: str | None = None
+    poses_stamp: int | None = None  # of the pose sequence, likewise
+    poses_edited: bool = False
 
 
 def store_record(volume: Node, record: Record, texts: tuple[str, str], stamp: int) -> None:
-    """`texts` are the record's, and `stamp` is the `input_stamp` of what it was made from."""
-    volume.image_pose_memo = _Memo(texts, record, stamp)
+    """`texts` are the record's, and `stamp` is the `input_stamp` of what it was made from.
+
+    The volume must have its poses already.
+    """
+    volume.image_pose_memo = _Memo(texts, record, stamp, None, links_stamp([volume.GetNodeReference(POSES)]))
     store_text(volume, RESULT, texts[0], "Trajectory")
     store_text(volume, ORIGIN, texts[1], "Reconstruction's inputs")
 
@@ -251,7 +257,11 @@ class SweepResult:
     def _playback_change(self) -> str | None:
         poses, pose = map(self.volume.GetNodeReference, (POSES, MOVING_POSE))
         expected = self.record.playback
-        edited = poses is not None and not _alike(sequence_matrices(poses), expected)
+        stamp, memo = links_stamp([poses]), self._memo
+        if stamp != memo.poses_stamp:
+            memo.poses_edited = poses is not None and not _alike(sequence_matrices(poses), expected)
+            memo.poses_stamp = stamp
+        edited = memo.poses_edited
         if not edited and pose is not None:
             # Any frame's will do, as a reopened browser does not show the item that it says it does.
             shown = world_matrix(pose) @ matrix_to_parent(pose)
@@ -279,6 +289,13 @@ def input_stamp(inputs: list[tuple[Any, Node]]) -> int:
     """Cheap, and differs whenever one of these recordings or their trackers may have changed."""
     present = (pair for pair in inputs if pair[0] is not None)
     return hash(tuple((frames.stamp(), transforms_stamp(frames, tracker)) for frames, tracker in present))
+
+
+def sampled_echoes(voxels: Array) -> Array:
+    """Some of the values that were scanned, evenly spread, from which to choose how to show them."""
+    step = int(np.ceil((voxels.size / _SAMPLED_VOXELS) ** (1 / 3)))
+    sample = voxels[::step, ::step, ::step]
+    return sample[sample != 0] if sample.any() else np.array([0, 1])
 
 
 def is_result(node: Node) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import slicer
-from vtk import vtkCollection
+from vtk import vtkCollection, vtkMatrix4x4
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class
-from ImagePoseLib.scene.transforms import matrix_to_parent, set_matrix_to_parent
+from ImagePoseLib.scene.transforms import matrix_to_parent
 
 # Marks a node that this module made to play or show something, so that it is not offered as a sweep.
 HELPER = "ImagePose.Helper"
@@ -105,9 +105,10 @@ def fill_transforms(sequence: Node, like: Node, values: Sequence[str], matrices:
     sequence.SetIndexName(like.GetIndexName())
     sequence.SetIndexUnit(like.GetIndexUnit())
     sequence.SetIndexType(like.GetIndexType())
-    item = slicer.vtkMRMLLinearTransformNode()
+    item, matrix = slicer.vtkMRMLLinearTransformNode(), vtkMatrix4x4()
     for number in np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2))).tolist():
-        set_matrix_to_parent(item, matrices[number])
+        matrix.DeepCopy(matrices[number].ravel().tolist())
+        item.SetMatrixTransformToParent(matrix)
         sequence.SetDataNodeAtValue(item, values[number])
     sequence.EndModify(modifying)
     # Slicer's usual file for transforms rounds the index to milliseconds and turns text into 0.

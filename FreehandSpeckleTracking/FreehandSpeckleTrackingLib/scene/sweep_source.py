@@ -79,7 +79,7 @@ def decoded(items: Iterable[Item], numbers: Iterable[int]) -> Iterator[Array]:
 
 def _encoded(volume: Node) -> Any:
     """A streaming volume's compressed frame. Asking such a node for its image would decode and keep it."""
-    return volume.GetFrame() if isinstance(volume, slicer.vtkMRMLStreamingVolumeNode) else None
+    return volume.GetFrame() if volume.IsA("vtkMRMLStreamingVolumeNode") else None
 
 
 def _codec(name: str) -> Any:

@@ -68,8 +68,13 @@ def frame_times(recording: Recording, items: range, poses: Node) -> Array | None
 
 def transforms_stamp(recording: Recording, *sequences: Node) -> int:
     """Cheap, and differs whenever the frames' parents or these sequences may have changed."""
+    return links_stamp([*_parents(recording), *sequences])
+
+
+def links_stamp(links: list[Node]) -> int:
+    """The same for these transforms and transform sequences."""
     transforms: list[Node] = []
-    for link in filter(None, (*_parents(recording), *sequences)):
+    for link in filter(None, links):
         count = link.GetNumberOfDataNodes() if isinstance(link, slicer.vtkMRMLSequenceNode) else None
         transforms += [link] if count is None else map(link.GetNthDataNode, range(count))
     return hash(tuple(transform.GetTransformToParent().GetMTime() for transform in transforms))

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -26,6 +27,8 @@ from FreehandSpeckleTrackingLib.scene.results import SweepResult
 from ImagePoseLib.gui.views import Caption
 from ImagePoseLib.gui.widgets import scrollTo
 
+_SCROLL_DELAY = 200  # ms, in which the verdict takes its place in the panel
+
 
 class DisplaysSection(SweepSection):
     def __init__(self, panel: SweepHost, layoutSwitch: layouts.LayoutSwitch) -> None:
@@ -35,10 +38,14 @@ class DisplaysSection(SweepSection):
         self.playback = FrameView(layouts.PLAYBACK_VIEW, in3D=True)
         self._caption = Caption()
         self._showing, self._patches = panel.previewJob(), panel.previewJob()
+        self._preparing = panel.previewJob()
         self._request: object = None  # set by showSoon, until it is served
         self._plotted: Any = None
         self._browser: Any = None
         self._outlined: Any = None  # the model whose legend the 3D view knows
+        self._scrollTimer = qt.QTimer()
+        self._scrollTimer.setSingleShot(True)
+        self._scrollTimer.connect("timeout()", self._scrollToResult)
         panel.ui.showResultButton.connect("clicked()", self.showSoon)
 
     def showSoon(self) -> None:
@@ -47,8 +54,8 @@ class DisplaysSection(SweepSection):
         self.panel.requestUpdate()
 
     def showAtOnce(self) -> None:
-        for _step in self._layingOut():
-            pass
+        scene.completed(self._layingOutChosen())
+        self.panel.updateNow()
 
     def refresh(self, state: SweepState) -> None:
         current = state.outcome.current
@@ -70,7 +77,10 @@ class DisplaysSection(SweepSection):
         stored, current = state.outcome.stored, state.outcome.current
         if self._request is not None and self._showing.isDue(self._request):
             self._request = None
-            self._showing.start(lambda _progress: None, lambda _value: self._layingOut())
+            self._showing.start(lambda _progress: None, lambda _value: self._layingOutChosen())
+        # The first result would otherwise wait for its views, so they are made while the user chooses.
+        if panel.entered and state.preview is not None and self._preparing.isDue(True):
+            self._preparing.start(lambda _progress: None, lambda _value: layouts.RESULT_LAYOUT.makingViews())
         view, outlines = (
             volume_rendering.threeDViewNode(),
             current and current.volume.GetNodeReference(OUTLINES),
@@ -86,11 +96,13 @@ class DisplaysSection(SweepSection):
         if all(one.node for one in (self.playback, *self.slices)) and volume_rendering.threeDView():
             self._drawViews(stored, current)
 
-    def _layingOut(self) -> Generator[None, None, None]:
+    def _layingOutChosen(self) -> Generator[None, None, None]:
+        if (result := self.panel.readState().outcome.current) is not None:
+            yield from self.layingOut(result)
+
+    def layingOut(self, result: SweepResult) -> Generator[None, None, None]:
+        """Arrange the views for a result, in steps. The panel's next update fills in the rest."""
         yield from layouts.RESULT_LAYOUT.makingViews()
-        result = self.panel.readState().outcome.current
-        if result is None:
-            return
         volume, oriented = result.volume, result.reconstruction.placement is not None
         self._layoutSwitch.use(layouts.RESULT_LAYOUT)
         yield
@@ -101,12 +113,13 @@ class DisplaysSection(SweepSection):
             if volume.GetScene() is None:
                 return
             view.showVolume(volume)
-            labelAxes(view.node, oriented)
-            if oriented:
-                view.node.SetOrientation(anatomical)
-            else:
-                view.turn(result.first_frame_to_world, axes)
-            view.fit()
+            with slicer.util.NodeModify(view.node):  # or each change would reslice the volume
+                labelAxes(view.node, oriented)
+                if oriented:
+                    view.node.SetOrientation(anatomical)
+                else:
+                    view.turn(result.first_frame_to_world, axes)
+                view.fit()
             yield
         if volume.GetScene() is None:
             return
@@ -122,8 +135,9 @@ class DisplaysSection(SweepSection):
         if (browser := volume.GetNodeReference(BROWSER)) is not None:
             browser.SetSelectedItemNumber(browser.GetNumberOfItems() // 2)
             slicer.modules.sequences.showSequenceBrowser(browser)
-        self.panel.updateNow()
-        yield
+        self._scrollTimer.start(_SCROLL_DELAY)
+
+    def _scrollToResult(self) -> None:
         scrollTo(self.ui.measureSection)
         scrollTo(self.ui.verdictBox)
 

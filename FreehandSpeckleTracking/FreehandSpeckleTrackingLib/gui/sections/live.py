@@ -27,7 +27,7 @@ from ImagePoseLib.gui.widgets import offerOnly
 
 KEY = "F9"
 _POLL_INTERVAL = 50  # ms
-_LONGEST_WAIT = 0.025  # seconds; under one frame's interval, so that none is missed meanwhile
+_LONGEST_WAIT = 0.01  # seconds; well under one frame's interval, so that none is missed meanwhile
 
 
 class LiveSection(SweepSection):
@@ -185,9 +185,7 @@ class LiveSection(SweepSection):
         status, why = session.poll(), session.recorder.ended
         remarks = [why] if why else []
         if status.missed:
-            missed = _(
-                "About {count} frames never reached Slicer. Close other work, or lower the frame rate."
-            )
+            missed = _("{count} or more frames never arrived. Close other work, or lower the frame rate.")
             remarks.append(missed.format(count=status.missed))
         kept = _("{count} frames were recorded and kept").format(count=status.frames)
         if status.frames:

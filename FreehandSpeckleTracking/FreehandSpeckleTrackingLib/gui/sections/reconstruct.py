@@ -18,7 +18,7 @@ from FreehandSpeckleTrackingLib.gui.sections.markup_tools import MarkupTool
 from FreehandSpeckleTrackingLib.gui.sections.new_calibration import CalibratingSection
 from FreehandSpeckleTrackingLib.gui.state import SweepHost, SweepSection, SweepState
 from FreehandSpeckleTrackingLib.scene.jobs import ReconstructionJob
-from FreehandSpeckleTrackingLib.scene.results import is_result
+from FreehandSpeckleTrackingLib.scene.results import SweepResult, is_result
 from FreehandSpeckleTrackingLib.scene.sweep_source import Recording
 from FreehandSpeckleTrackingLib.scene.tracked_poses import holds_only_orientations, recorded_poses
 from ImagePoseLib.errors import InputError
@@ -101,6 +101,6 @@ class RunningSection(SweepSection):
             volume = yield from job.storing(computed)
             if panel.parameters.describedSweep is sweep:  # the user may have gone on to another
                 panel.parameters.outputVolume = volume
-                self._displays.showSoon()
+                yield from self._displays.layingOut(SweepResult(volume))
 
         panel.run(self.bar, job.compute, finish, job.inputs)

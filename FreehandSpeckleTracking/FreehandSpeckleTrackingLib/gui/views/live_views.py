@@ -59,6 +59,7 @@ class LiveViews:
         self._shown = preview
         for view, axes in zip(self._slices, (ALONG, FROM_ABOVE), strict=True) if resized else ():
             view.showVolume(self.node)
-            labelAxes(view.node, False)
-            view.turn(LPS_TO_RAS, axes, preview.centre)
-            view.fit()
+            with slicer.util.NodeModify(view.node):
+                labelAxes(view.node, False)
+                view.turn(LPS_TO_RAS, axes, preview.centre)
+                view.fit()

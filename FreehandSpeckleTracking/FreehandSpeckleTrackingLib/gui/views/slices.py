@@ -85,16 +85,17 @@ class FrameView(SliceView):
             self.showVolume(volume)
             self.layers.SetLabelVolumeID(None)
             self.layers.SetDoPropagateVolumeSelection(False)
-            for index in range(6):  # a label that changed as the frame tilts would shake the layout
-                self.node.SetAxisLabel(index, "")
-            self.node.SetSliceVisible(self._in3D)
             # Only a stack has other frames to slide to.
             self.widget.sliceController().sliceOffsetSlider().enabled = holds_frames(volume)
+            with slicer.util.NodeModify(self.node):
+                for index in range(6):  # a label that changed as the frame tilts would shake the layout
+                    self.node.SetAxisLabel(index, "")
+                self.node.SetSliceVisible(self._in3D)
+                self.turn(pixelToWorld, centre=centre)
+                self.fit()
+                self.turn(pixelToWorld, centre=centre)  # fitting a stack goes to its middle frame
+        elif not np.array_equal(self._aim, pixelToWorld):
             self.turn(pixelToWorld, centre=centre)
-            self.fit()
-        elif np.array_equal(self._aim, pixelToWorld):
-            return
-        self.turn(pixelToWorld, centre=centre)
         self._aim = pixelToWorld
 
     def clear(self) -> None:

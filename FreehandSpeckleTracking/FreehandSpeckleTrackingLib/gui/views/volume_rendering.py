@@ -7,12 +7,12 @@ import slicer
 
 from FreehandSpeckleTrackingLib.gui.layouts import THREE_D_VIEW
 from FreehandSpeckleTrackingLib.gui.views.slices import labelAxes
-from FreehandSpeckleTrackingLib.scene.results import SweepResult
+from FreehandSpeckleTrackingLib.scene.results import SweepResult, sampled_echoes
 from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.scene.nodes import add_node
 from ImagePoseLib.scene.volumes import volume_from_node
 
 _EYE = np.array([1.0, -0.45, -0.75])  # in the first frame's axes: from the side, above and before it
-_SAMPLED_VOXELS = 50_000
 
 
 def threeDViewNode() -> Any:
@@ -31,14 +31,16 @@ def renderingOf(volume: Any) -> Any:
 
 def prepareRendering(volume: Any) -> Any:
     """Hidden for now. Only the brightest echoes are opaque, since speckle would hide everything behind it."""
-    display = slicer.modules.volumerendering.logic().CreateDefaultVolumeRenderingNodes(volume)
+    display = renderingOf(volume) or _addRendering(volume)
     display.SetViewNodeIDs([threeDViewNode().GetID()])
-    voxels = slicer.util.arrayFromVolume(volume).ravel()
-    echoes = voxels[:: len(voxels) // _SAMPLED_VOXELS + 1]
-    echoes = echoes[echoes != 0] if echoes.any() else np.array([0, 1])
+    if display.GetVolumePropertyNode() is None:
+        node = add_node(slicer.mrmlScene, "vtkMRMLVolumePropertyNode", "Sweep rendering")
+        display.SetAndObserveVolumePropertyNodeID(node.GetID())
+    echoes = sampled_echoes(slicer.util.arrayFromVolume(volume))
     faint, bright, brightest = np.percentile(echoes, (30, 90, 99.5)) + np.array([0, 0.01, 0.02])
     style = display.GetVolumePropertyNode().GetVolumeProperty()
     style.ShadeOff()
+    style.SetInterpolationTypeToLinear()
     opacity, colour = style.GetScalarOpacity(), style.GetRGBTransferFunction()
     opacity.RemoveAllPoints()
     colour.RemoveAllPoints()
@@ -47,6 +49,15 @@ def prepareRendering(volume: Any) -> Any:
         colour.AddRGBPoint(value, grey, 0.93 * grey, 0.82 * grey)
     style.GetGradientOpacity().RemoveAllPoints()
     style.GetGradientOpacity().AddPoint(0, 1)
+    return display
+
+
+def _addRendering(volume: Any) -> Any:
+    """Slicer's own call would pass over all the voxels, to choose a preset that is not used."""
+    display = slicer.modules.volumerendering.logic().CreateVolumeRenderingDisplayNode()
+    display.UnRegister(None)  # Python holds the only reference now
+    display.SetVisibility(False)
+    volume.AddAndObserveDisplayNodeID(slicer.mrmlScene.AddNode(display).GetID())
     return display
 
 

@@ -90,7 +90,7 @@ class FrameRecorder:
 
     @property
     def missed(self) -> int:
-        """How many frames never reached the node: exact for a sequence, and else judged from the gaps."""
+        """How many frames never reached the node: exact for a sequence, else the least that gaps show."""
         if self._browser is not None or len(self.times) < 4:
             return self._skipped
         gaps = np.diff(self.times) / np.median(np.diff(self.times))

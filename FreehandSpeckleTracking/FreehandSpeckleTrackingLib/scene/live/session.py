@@ -18,6 +18,7 @@ from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.volume import Volume
 
 _PREVIEW_INTERVAL = 0.25  # seconds between copies of the growing volume
+_BACKLOG = 5  # frames; the operator must be warned of speed within about this many
 _IDLE_WAIT = 0.05  # seconds that the worker waits for a frame before it looks for a stop or a cancel
 
 
@@ -58,9 +59,9 @@ class LiveSweep:
         return LiveStatus(len(self.recorder.times), self.recorder.missed, self._motion)
 
     def catch_up(self, seconds: float) -> None:
-        """Wait at most this long for `follow` to take the frames that are waiting."""
+        """Wait at most this long for `follow`, if it has fallen behind."""
         deadline = time.perf_counter() + seconds
-        while self._queue.qsize() > 1 and time.perf_counter() < deadline:
+        while self._queue.qsize() > _BACKLOG and time.perf_counter() < deadline:
             time.sleep(seconds / 10)
 
     def stop(self, why: str = "") -> None:
