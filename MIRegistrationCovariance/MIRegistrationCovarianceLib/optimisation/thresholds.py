@@ -53,9 +53,10 @@ class LocalScale(NamedTuple):
     points: tuple[int, int]  # the fewest and the most
 
 
-# Windows of 2.2 to 3 and blurs of 0.22 to 0.38 change PET / CT's mean error by under 0.3 mm.
+# A middle blur of 0.45 leaves the thigh a second optimum, 9 mm along its axis. At the fine level, windows
+# of 2.2 to 3 and blurs of 0.22 to 0.38 change PET / CT's mean error by under 0.3 mm.
 LOCAL_SCALES = {
-    "middle": LocalScale(0.45, 3.5, 4.0, (4_000, 16_000)),
+    "middle": LocalScale(0.7, 3.5, 5.0, (8_000, 16_000)),
     "fine": LocalScale(0.33, 1.7, 2.6, (16_000, 60_000)),
 }
 WINDOW_POINTS = 48  # at 32, the seed changes PET / CT's result by over 1 mm

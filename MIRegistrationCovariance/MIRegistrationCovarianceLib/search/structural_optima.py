@@ -47,8 +47,11 @@ class StructuralOptima:
         self._found: list[StructuralCandidate] = []
         self._tried: list[Pose] = []
         # The shifts come first, as they start nearer their optima and so end nearer them too.
-        for shifted in self._scan.peaks(self._start, self._scan.significances(self._start)):
+        peaks = self._scan.peaks(self._start, self._scan.significances(self._start))
+        for shifted in peaks:
             self.add(shifted)
+        if peaks and not any(one.ranking_score for one in self._found):
+            self._finish(peaks[0])  # the middle level may blur away all that the images share
         self.from_start = self.add(self._start) or min(
             self._found, key=lambda one: one.distance, default=None
         )
@@ -72,7 +75,12 @@ class StructuralOptima:
         if self._is_known(pose):
             return None
         fit = fit_middle(pyramid, pose, self._dof, self._is_futile)
-        if fit is None or (fit := fit_fine(pyramid, fit.pose, self._dof)) is None:
+        return self._finish(fit.pose) if fit else None
+
+    def _finish(self, pose: Pose) -> tuple[StructuralCandidate, Array] | None:
+        """As `_climb`, at the fine level alone."""
+        pyramid = self.pyramid
+        if (fit := fit_fine(pyramid, pose, self._dof)) is None:
             return None
         scores = self._scan.significances(fit.pose)
         unshifted = float(scores.flat[scores.size // 2])
