@@ -17,6 +17,7 @@ from MIRegistrationCovarianceLib.covariance.block_matching import (
     BlockMatch,
     BlockShifts,
     limited,
+    no_surer_than,
 )
 from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.image.interpolation import map_points, nearest, within
@@ -65,10 +66,13 @@ class BlockLikelihood:
         ]
         gains = self._sums(labels, np.array(there) - log_ratios.take(still.histogram.places))
         is_rejected = gains[:, :1, None] < -thresholds.REJECTING_LOSS
-        gains += thresholds.NEIGHBOURS_GAIN * self._match.around(gains.clip(*thresholds.NEIGHBOURS_GAINS))
-        shifts = np.choose(gains.argmax(axis=1)[:, None], starts)
-        shifts[gains.max(axis=1) < thresholds.LEAST_GAIN] = 0
+        advised = gains + thresholds.NEIGHBOURS_GAIN * self._match.around(
+            gains.clip(*thresholds.NEIGHBOURS_GAINS)
+        )
+        shifts = np.choose(advised.argmax(axis=1)[:, None], starts)
+        shifts[advised.max(axis=1) < thresholds.LEAST_GAIN] = 0
         step, information = self._newton(self._shifted(still.objective, labels, shifts), labels)
+        information = no_surer_than(gains.max(axis=1), information, shifts)
         shifts += step
         # Correlation sees more voxels, so it is counted too unless the likelihood rejects it.
         added = limited(proposed.information, thresholds.CORRELATION_ERROR) * ~is_rejected

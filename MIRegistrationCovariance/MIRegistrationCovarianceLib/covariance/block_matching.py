@@ -158,9 +158,11 @@ class BlockMatch:
         information = (
             curvatures * (above_chance * self._counts / noise / thresholds.RESIDUAL_CORRELATION)[:, None]
         )
+        information = (axes * information[:, None]) @ axes.transpose(0, 2, 1)
+        gains = (scores - self.scores[0]) * self._counts / thresholds.RESIDUAL_CORRELATION / 2
         return BlockShifts(
             self._sign * (SHIFTS[chosen] + np.einsum("nab,nb->na", axes, steps)),
-            (axes * information[:, None]) @ axes.transpose(0, 2, 1),
+            no_surer_than(gains, information, SHIFTS[chosen]),
             scores,
         )
 
@@ -187,6 +189,16 @@ class BlockMatch:
 def limited(information: Array, error: float) -> Array:
     """(n, 3, 3) information after a further error of this deviation along each axis."""
     return np.linalg.solve(np.eye(3) + error**2 * information, information)
+
+
+def no_surer_than(gains: Array, information: Array, shifts: Array) -> Array:
+    """Information at far peaks, lowered until it favours them over no shift by no more than `gains` nats.
+
+    A false peak may be sharp, though it is barely higher than the true one.
+    """
+    implied = np.einsum("na,nab,nb->n", shifts, information, shifts) / 2
+    allowed = thresholds.GAIN_ALLOWANCE * gains.clip(0) + 1
+    return information * (allowed / np.maximum(implied, allowed))[:, None, None]
 
 
 def pooled(lattice: Array, deviation: float) -> Array:

@@ -137,7 +137,10 @@ def _moved_parts(match: BlockMatch, residuals: Array, information: Array) -> tup
     log_ratios -= information.reshape(-1, 9).astype(np.float32) @ (_TRIAL_SQUARES.T / 2)
     log_ratios /= np.maximum(log_ratios.max(axis=1, keepdims=True) / thresholds.PART_MOST_EVIDENCE, 1)
     ratios = np.exp(log_ratios.clip(-thresholds.PART_MOST_EVIDENCE))
-    own, near = (np.log(1 - share + share * ratios) for share in thresholds.PART_SHARES)
+    own, near = (
+        _capped(np.log(1 - share + share * ratios), most)
+        for share, most in zip(thresholds.PART_SHARES, thresholds.PART_MOST_SUPPORT, strict=True)
+    )
     log_odds = thresholds.PART_SUPPORT * pooled(match.on_lattice(near), thresholds.NEIGHBOUR_BLOCKS)
     log_odds[match.used] += own - thresholds.PART_SUPPORT * near
     top = log_odds.max(axis=-1, keepdims=True).clip(0)  # taken out, or the odds would overflow
@@ -154,6 +157,11 @@ def _moved_parts(match: BlockMatch, residuals: Array, information: Array) -> tup
     gains = own_spread @ information @ np.linalg.inv(_EYE + own_spread @ information)
     shifts[match.used] += _apply(gains, chances[match.used][:, None] * residuals - shifts[match.used])
     return chances, shifts, about_zero(shifts, covariances)
+
+
+def _capped(log_ratios: Array, most: float) -> Array:
+    """(n, trials) evidence, with each block's evidence in favour scaled to be at most `most`."""
+    return np.minimum(log_ratios, log_ratios * (most / log_ratios.max(axis=1, keepdims=True).clip(most)))
 
 
 def _spread(shifts: Array) -> Array:

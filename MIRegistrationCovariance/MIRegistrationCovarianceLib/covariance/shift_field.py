@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import map_coordinates, percentile_filter
 from scipy.spatial import KDTree
 
 from ImagePoseLib.arrays import Array
@@ -54,16 +54,20 @@ class ShiftField:
     @property
     def measured_points(self) -> Array:
         """(n, 3): the RAS positions of the measured nodes."""
-        return transform_points(self.to_ras, np.argwhere(self.nodes[..., -1])[:, ::-1])
+        return transform_points(self.to_ras, np.argwhere(self._measured)[:, ::-1])
 
     @property
     def rms_shift(self) -> float:
         """In mm, over the measured nodes."""
-        return float(np.sqrt(self._squared_shifts.mean()))
+        return float(np.sqrt(self._squared_shifts[self._measured].mean()))
 
     @property
     def most_shifted_point(self) -> Array:
-        return self.measured_points[self._squared_shifts.argmax()]
+        """The middle of the part that moved most. A part spans several nodes, unlike a false match."""
+        extended = percentile_filter(
+            self._squared_shifts, thresholds.EXTENDED_PERCENTILE, size=3, mode="mirror"
+        )
+        return self.measured_points[extended[self._measured].argmax()]
 
     def to_dict(self) -> dict[str, Any]:
         nodes = b64encode(self.nodes.tobytes()).decode()
@@ -76,7 +80,11 @@ class ShiftField:
 
     @cached_property
     def _squared_shifts(self) -> Array:
-        return np.square(self.nodes[self.nodes[..., -1] > 0, :3], dtype=float).sum(axis=1)
+        return np.square(self.nodes[..., :3], dtype=float).sum(axis=-1)
+
+    @cached_property
+    def _measured(self) -> Array:
+        return self.nodes[..., -1] > 0
 
     @cached_property
     def _evidence(self) -> KDTree:
