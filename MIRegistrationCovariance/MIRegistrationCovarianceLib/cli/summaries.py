@@ -9,7 +9,7 @@ import numpy as np
 from ImagePoseLib.cli.terminal import Outcome
 from ImagePoseLib.formatting import length, with_deviation
 from MIRegistrationCovarianceLib.files.inputs import Checks, Pair
-from MIRegistrationCovarianceLib.files.results import is_settled, largest_shift
+from MIRegistrationCovarianceLib.files.results import largest_shift
 from MIRegistrationCovarianceLib.result import Registration
 
 if TYPE_CHECKING:
@@ -21,10 +21,10 @@ _MOST_LISTED = 10
 def outcome(result: Registration, checks: Checks, notes: Sequence[str]) -> Outcome:
     imprecise = result.grade == "imprecise"
     lines = [] if imprecise else [result.error_in_words]
-    if not is_settled(result):
+    if not result.best_fit_reliable:
         lines = ["The images do not settle the pose, so the true error may exceed every figure below."]
     lines.append(f"Shift: {result.shift_in_words.rstrip('.')}.")
-    if result.correction_in_words and is_settled(result):
+    if result.correction_in_words and result.best_fit_reliable:
         lines.append(f"Correction that would fit best: {result.correction_in_words.rstrip('.')}.")
     rows = zip(result.parameters, result.deviations(), result.parameter_units, strict=True)
     lines.append("Parameters, with one standard deviation:")

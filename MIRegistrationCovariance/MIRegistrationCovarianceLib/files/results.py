@@ -52,16 +52,9 @@ def remark_on(result: Registration) -> str:
     return "" if result.verdict.reliable else UNRELIABLE_MARK
 
 
-def is_settled(result: Registration) -> bool:
-    """Whether the images settle the pose, so that errors and a correction can be shown."""
-    return result.findings.reliable or (
-        result.assessed and bool(np.isfinite(result.error_95(result.overlap_points)).any())
-    )
-
-
 def write_registration(result: Registration, checks: Checks, folder: Path) -> None:
     write_transform(result.moving_to_fixed, folder / _TRANSFORM, remark=remark_on(result))
-    if result.assessed and result.correction is not None and is_settled(result):
+    if result.assessed and result.correction is not None and result.best_fit_reliable:
         write_transform(result.correction @ result.moving_to_fixed, folder / _CORRECTED)
     write_text_atomically(folder / _REGISTRATION, result.to_json())
     deviations = map(result.deviations, COVARIANCE_KINDS)

@@ -5,7 +5,6 @@ from slicer.i18n import tr as _
 
 from ImagePoseLib.formatting import length
 from ImagePoseLib.gui.verdict_box import VerdictBox
-from MIRegistrationCovarianceLib.files.results import is_settled
 from MIRegistrationCovarianceLib.gui.state import State
 from MIRegistrationCovarianceLib.result import Registration
 
@@ -13,12 +12,12 @@ from MIRegistrationCovarianceLib.result import Registration
 def showVerdict(box: VerdictBox, result: Registration, applied: bool) -> None:
     reasons, notes = list(result.verdict.reasons), list(result.verdict.notes)
     motions = [_("Shift: {words}.").format(words=result.shift_in_words.rstrip("."))]
-    if result.correction_in_words and is_settled(result):
+    if result.correction_in_words and result.best_fit_reliable:
         motions.append(
             _("Correction that fits best: {words}.").format(words=result.correction_in_words.rstrip("."))
         )
     state = [] if applied else [_("It is not applied, so the views show the moving volume as it was.")]
-    if not is_settled(result):
+    if not result.best_fit_reliable:
         headline = _("Unreliable: do not use this alignment")
         box.show("bad", headline, [*reasons[1:], *notes], nextStep=" ".join([reasons[0], *state]))
         return
@@ -61,10 +60,10 @@ def captionFor(state: State, kind: str, withGrid: bool, motion: float | None) ->
     if (withGrid or result.chosen_targets is not None) and np.isfinite(result.error_95(result.targets)).any():
         magnified = _("95% ellipsoids magnified {times:g} times").format(times=state.magnification)
         lines.append(_("95% ellipsoids at true size") if state.magnification == 1 else magnified)
-        if not is_settled(result):
+        if not result.best_fit_reliable:
             lines.append(_("The true error may be far larger"))
     if motion:
         lines.append(_("Least certain motion magnified {times:g} times").format(times=motion))
-    if kind != "total" and is_settled(result):
+    if kind != "total" and result.best_fit_reliable:
         lines.append(_("Repeatability only, not accuracy"))
     return "\n".join(lines)

@@ -9,7 +9,6 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.rigid import transform_points
 from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class, owned_node, referenced_nodes, remove_node
 from ImagePoseLib.scene.transforms import ancestors, matrix_to_parent, set_matrix_to_parent, world_matrix
-from MIRegistrationCovarianceLib.files.results import is_settled
 from MIRegistrationCovarianceLib.scene.results import current_registration, is_hardened, stored_registration
 
 _FIXED_SIDE = ("fixed", "fixed_mask", "targets", "structures", "fixed_landmarks")
@@ -33,7 +32,7 @@ def apply_result(transform: Node) -> None:
 def apply_correction(transform: Node) -> None:
     """Move the alignment to the best fit that its assessment found. It must then be assessed again."""
     result = current_registration(transform)
-    if result.correction is None or not is_settled(result):
+    if result.correction is None or not result.best_fit_reliable:
         raise InputError("This result has no correction to apply.")
     if is_hardened(transform):
         raise InputError("The transform is hardened. Assess the volumes again first.")

@@ -77,7 +77,8 @@ def test_a_cohort_s_alignments_are_assessed_and_not_moved(folder):
     write_table(
         "cohort.csv", ["name", *PAIR, "transform"], [[name, *PAIR, f"{name}.tfm"] for name in ("good", "off")]
     )
-    assert main(["batch", "cohort.csv", "--assess", "--tolerance", "3", "--workers", "1", "-o", "out"]) == 3
+    checks = ["--targets", "structures", "--target-structure", "GTV <1>", "--tolerance", "3"]
+    assert main(["batch", "cohort.csv", "--assess", *checks, "--workers", "1", "-o", "out"]) == 3
     good, off = rows("out/summary.csv")
     assert (good["status"], off["status"]) == ("reliable", "unreliable")
     assert 4 < float(off["largest_error_95_mm"]) < 9

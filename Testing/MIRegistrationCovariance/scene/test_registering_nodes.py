@@ -199,13 +199,14 @@ def test_hardening_keeps_the_result_and_is_never_applied_twice(scene, fixed, mov
 def test_landmarks_follow_the_moving_volume_and_a_wrong_one_spoils_the_verdict(scene, transform, pair):
     points = pair[1].corners[:3] / 3
     landmarks = (add_points(scene, transform_points(pair[2], points)), add_points(scene, points))
-    errors = layer.judge(transform, Checks(None, *landmarks), tolerance=2).landmark_errors
+    checks = Checks(add_points(scene, [[31, -28, 14]]), *landmarks)
+    errors = layer.judge(transform, checks, tolerance=2).landmark_errors
     layer.apply_result(transform)
     seen = [slicer.util.arrayFromMarkupsControlPoints(node, world=True) for node in landmarks]
     np.testing.assert_allclose(np.linalg.norm(seen[0] - seen[1], axis=1), errors, atol=1e-6)
-    assert layer.judge(transform, Checks(None, *landmarks), tolerance=2).verdict.reliable
+    assert layer.judge(transform, checks, tolerance=2).verdict.reliable
     landmarks[1].SetNthControlPointPosition(1, *(points[1] + 3))
-    layer.judge(transform, Checks(None, *landmarks), tolerance=2)
+    layer.judge(transform, checks, tolerance=2)
     assert "Landmark pair 2" in layer.current_registration(transform).verdict.reasons[0]
 
 

@@ -9,7 +9,6 @@ import slicer
 
 from ImagePoseLib.gui.views import Caption
 from MIRegistrationCovarianceLib import scene
-from MIRegistrationCovarianceLib.files.results import is_settled
 from MIRegistrationCovarianceLib.gui.sections.verdict import VerdictSection
 from MIRegistrationCovarianceLib.gui.state import RegistrationHost, RegistrationSection, State
 from MIRegistrationCovarianceLib.gui.views import slice_layers
@@ -68,10 +67,10 @@ class FusionSection(RegistrationSection):
         display = transform.GetDisplayNode()
         ui.adjustButton.checked = display is not None and display.GetEditorVisibility()
         ui.correctButton.visible = bool(
-            result and result.assessed and is_settled(result) and result.correction is not None
+            result and result.assessed and result.best_fit_reliable and result.correction is not None
         )
         ui.errorMapCheckBox.checked = self._mapIsShown(transform)
-        ui.errorMapCheckBox.enabled = result is not None and is_settled(result)
+        ui.errorMapCheckBox.enabled = result is not None and result.best_fit_reliable
         ui.fadeSlider.enabled = ui.rockButton.enabled = self.patterns.pattern in (None, "colours")
         ui.transformLabel.text = transform.GetName()
 

@@ -5,7 +5,6 @@ import numpy as np
 from ImagePoseLib.scene.colours import ERROR_COLOURS_ROLE, colour_legend, error_colours
 from ImagePoseLib.scene.nodes import Node, owned_node, referenced_nodes, remove_owned
 from ImagePoseLib.scene.volumes import update_volume_node
-from MIRegistrationCovarianceLib.files.results import is_settled
 from MIRegistrationCovarianceLib.result import Registration
 from MIRegistrationCovarianceLib.scene.display import ellipsoids, tables
 from MIRegistrationCovarianceLib.scene.display.error_map import ERROR_MAP_ROLE, error_volume
@@ -46,12 +45,12 @@ def draw_errors(
     display.SetActiveScalarName(ellipsoids.ERROR_ARRAY)
     display.SetScalarRangeFlag(display.UseManualScalarRange)
     display.SetScalarRange(*scale)
-    display.SetScalarVisibility(is_settled(result))
+    display.SetScalarVisibility(result.best_fit_reliable)
     display.EndModify(modifying)
     _legend(grid, kind, high).SetVisibility2D(False)
     show_grid(transform, with_grid)
 
-    if is_settled(result):
+    if result.best_fit_reliable:
         _draw_map(transform, result, kind, scale)
     else:
         remove_owned(transform, ERROR_MAP_ROLE)

@@ -8,7 +8,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.scene.markups import labels_from_node
 from ImagePoseLib.scene.nodes import Node, owned_node, remove_owned
 from ImagePoseLib.scene.tables import fill_table
-from MIRegistrationCovarianceLib.files.results import is_settled, largest_shift
+from MIRegistrationCovarianceLib.files.results import largest_shift
 from MIRegistrationCovarianceLib.result import Registration
 
 TABLE_ROLES = _PARAMETERS, _CORRELATIONS, _TARGETS, _LANDMARKS = (
@@ -36,7 +36,7 @@ def correlations(result: Registration, kind: str = "total") -> Array:
 
 def error_rows(result: Registration) -> list[ErrorRow]:
     """One for each target, then one for the worst of each structure. None if the pose is not settled."""
-    if not is_settled(result):
+    if not result.best_fit_reliable:
         return []
     rows = []
     if (points := result.chosen_targets) is not None:
