@@ -12,6 +12,7 @@ import numpy as np
 from FreehandSpeckleTrackingLib import calibrate, read_sweep, track
 from FreehandSpeckleTrackingLib.files.poses import read_tracker
 from FreehandSpeckleTrackingLib.geometry.pose_chain import pivot_of, steps_between
+from ImagePoseLib import InputError
 from ImagePoseLib.statistics import RADIUS_95
 from Testing.Benchmarks.published_experiment import print_table
 from Testing.Benchmarks.tracker_checks import SCANS
@@ -69,17 +70,27 @@ def judged(run, calibration):
     )
 
 
+def by_length(run, calibration):
+    """The run's record from its length alone; none if it is refused."""
+    try:
+        empty = replace(calibration, sweeps=())
+        return calibrate(run, length=np.linalg.norm(true_travel(run)), extend=empty).sweeps
+    except InputError as refusal:
+        print(f"Frames {run.numbers[0]}-{run.numbers[-1]} do not calibrate by their length: {refusal}")
+        return ()
+
+
 def rows(name, runs):
     # A calibration pools its sweeps' records when it is used, so leaving one out needs no new fit.
-    tracked = calibrate(runs).sweeps
-    measured = calibrate(runs, length=[np.linalg.norm(true_travel(run)) for run in runs])
+    pooled = calibrate(runs)
+    measured = [by_length(run, pooled) for run in runs]
     choices = {
-        "the others' poses": lambda i: tracked[:i] + tracked[i + 1 :],
-        "the others' lengths": lambda i: measured.sweeps[:i] + measured.sweeps[i + 1 :],
-        "one other's length": lambda i: (measured.sweeps[i - 1],),
+        "the others' poses": lambda i: pooled.sweeps[:i] + pooled.sweeps[i + 1 :],
+        "the others' lengths": lambda i: sum(measured[:i] + measured[i + 1 :], ()),
+        "one other's length": lambda i: measured[i - 1] or measured[i - 2],
     }
     for source, records in choices.items():
-        results = [judged(run, replace(measured, sweeps=records(i))) for i, run in enumerate(runs)]
+        results = [judged(run, replace(pooled, sweeps=records(i))) for i, run in enumerate(runs)]
         error, margin, *counts = np.array(results).T
         shares = f"{error.mean():.1%}", f"{error.max():.0%}", f"{margin.mean():.0%}"
         yield [name, source, *shares, *(f"{count.sum():.0f} of {len(runs)}" for count in counts)]

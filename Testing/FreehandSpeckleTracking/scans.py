@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
-from FreehandSpeckleTrackingLib.geometry.pose_chain import pivot_of
+from FreehandSpeckleTrackingLib.geometry.pose_chain import chain_steps, pivot_of
 from FreehandSpeckleTrackingLib.simulation import Layer, Probe, Tissue, simulate
 from ImagePoseLib.rigid import transform_points
 from Testing.Benchmarks.tracking_scores import score
@@ -15,6 +16,17 @@ TISSUE = Tissue(sparse_share=0.4, texture=3, layers=(Layer(5, specular=4), Layer
 
 def scan(path, seed=5, **scanner):
     return simulate(replace(PROBE, **scanner), TISSUE, path, seed=seed)
+
+
+def blended_scan(seed):
+    """A sliding sweep on a scanner that smooths its speckle and shows the mean of three frames."""
+    steps = (
+        np.tile((0.3, 0, 0.25, 0, 0, 0), (79, 1))
+        * np.c_[np.sign(np.sin(np.arange(79) / 7)), np.ones((79, 5))]
+    )
+    tissue = replace(TISSUE, texture=6, texture_size=(1.0, 0.5, 2.0))
+    sweep = simulate(replace(PROBE, smoothing=0.1), tissue, chain_steps(steps, np.zeros(3)), seed=seed)
+    return with_frames(sweep, np.s_[:], ndimage.uniform_filter1d(sweep.frames, 3, axis=0))
 
 
 def with_frames(sweep, which, frames):

@@ -26,6 +26,7 @@ class Stretch:
     pace, features: each sample's band lengths, negative on the way back, and its `[sample, feature]` values.
     travel: the true mm of each sample, or one number for them all.
     drift: the error of the parts other than tz over the whole stretch, in mm; NaN where unknown.
+    growth: of the whole sweep, as in `BandFeatures`; 0 if unknown.
     doubt: the relative error of `travel`.
     """
 
@@ -33,6 +34,7 @@ class Stretch:
     features: Array
     travel: Array
     drift: Array
+    growth: float
     doubt: float = 0.0
 
     def totals(self, values: Array) -> Array:
@@ -62,6 +64,7 @@ def tracked_stretches(
             *_samples(features.pace[part], features.values[part]),
             _in_windows(travel[part]),
             drift[part].sum(0),
+            features.growth,
         )
         for part in parts
         if travel[part].sum() > 0
@@ -71,7 +74,9 @@ def tracked_stretches(
 def measured_stretch(features: BandFeatures, signs: Array, travel: float, length: float) -> Stretch:
     """From the mm of `travel` out of the plane, in a sweep whose `length` a ruler gave."""
     samples = _samples(signs * features.pace, features.values)
-    return Stretch(*samples, np.array([travel]), np.full(6, np.nan), thresholds.RULER_ERROR / length)
+    return Stretch(
+        *samples, np.array([travel]), np.full(6, np.nan), features.growth, thresholds.RULER_ERROR / length
+    )
 
 
 def fit_bands(stretches: Sequence[Stretch]) -> BandModel:
@@ -136,7 +141,8 @@ def _regress(stretches: Sequence[Stretch]) -> BandModel:
     length, spreads = float(unit * np.exp(fitted[0])), np.maximum(spreads, thresholds.LEAST_SPREAD)
     # Up to a band length a step, a lag can be chosen that makes the speed irrelevant.
     fastest = max(float(np.abs(pace).max()) / thresholds.WINDOW, 1.0)
-    return BandModel(length, fitted[1:], means, spreads, fastest, np.zeros(6), np.zeros(6))
+    growth = float(np.median([each.growth for each in stretches if each.growth] or 0))
+    return BandModel(length, fitted[1:], means, spreads, fastest, growth, np.zeros(6), np.zeros(6))
 
 
 def _samples(pace: Array, values: Array) -> tuple[Array, Array]:

@@ -176,4 +176,6 @@ def _fit_bands(
     if band_fit.disagreement(model, stretches) > thresholds.WORST_DISAGREEMENT:
         raise InputError(MISMATCH)
     require_plausible(model.length, sum(each.travel.sum() for each in stretches), model.own_error[2])
+    if known.length is not None:
+        steps[~lost, 2] = np.sign(steps[~lost, 2]) * model.lengths(features.pace, features.values)[~lost]
     return tuple(stretches), steps[:, OUT_OF_PLANE], band_curves(motion, model.length, steps[:, 2])

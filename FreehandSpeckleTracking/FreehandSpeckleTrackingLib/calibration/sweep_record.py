@@ -67,7 +67,7 @@ class SweepRecord:
                 np.tile(thresholds.USUAL_FEATURES, (count, 1)),
                 np.array([travel]),
             )
-            stretches = (Stretch(*samples, np.full(6, np.nan), doubt),)
+            stretches = (Stretch(*samples, np.full(6, np.nan), 0.0, doubt),)
         return cls(
             content["route"],
             content["fingerprint"],

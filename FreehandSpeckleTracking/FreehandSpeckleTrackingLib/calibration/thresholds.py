@@ -32,9 +32,9 @@ SPECKLE_STRETCHES = 6  # into which a tracked sweep is cut to measure its error
 SPECKLE_SAMPLING_ERROR = np.array([0, 0, 2.0, 2.5, 0.5, 0])  # of one look at the speckle
 
 # The regression on the octave bands, set on the real runs. A third or three times the penalty changes their
-# errors by under 2 points.
+# errors by 3 points or less.
 PRIOR_COEFFICIENTS = np.array([0, 0, -0.75])  # of the two band ratios and of sliding
-PENALTY = 0.6  # band lengths of travel that a unit of departure from those counts as
+PENALTY = 0.6  # band lengths of travel that a unit of departure from each counts as
 WINDOW = 4  # steps that are averaged into one sample
 HESITATION = 6.0  # frames; a briefer reversal is left to the regression, and a longer one is a turn
 LEAST_SPREAD = 0.12  # of a band ratio, which is what it has within one real recording

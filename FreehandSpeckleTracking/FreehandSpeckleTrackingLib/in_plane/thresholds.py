@@ -23,8 +23,8 @@ SUDDEN_DROP = 0.35  # of the usual such correlation nearby
 TOO_FAINT = 0.44  # correlation of the upper quartile, over several frames
 
 # The octave bands. Distance goes as decay^exponent, where decay is -ln(correlation). The exponent is the one
-# at which skipping every other frame leaves the real runs' lengths unchanged. Decays from 0.55 to 1.5 times
-# these give the same errors on those runs, to 2 points.
+# at which skipping every other frame leaves the leg's and kidney's lengths unchanged. Decays from 0.75 to 1.3
+# times these change the real runs' errors by about a point.
 BAND_DECAY = np.array([0.55, 0.35, 0.22])
 DECAY_EXPONENT = 1.3
 CORRELATION_LIMITS = (0.03, 0.999)

@@ -32,11 +32,12 @@ def judge_processing(then: Processing, now: Processing, speed_ratio: float) -> t
     noise = thresholds.GRAIN_NOISE + thresholds.PROCESSED_GRAIN_NOISE * then.processed
     smoothing = max(_log_ratio(then.grain, now.grain) - noise, 0)
     blended = plain and max(then.blending, now.blending) > thresholds.CLEAR_BLENDING
+    switched_on = then.blending < min(thresholds.CLEAR_BLENDING, now.blending / 2)
     speed = abs(np.log(speed_ratio)) * blended
     reasons = []
     if smoothing > thresholds.MOST_SMOOTHING:
         reasons.append(SMOOTHING)
-    elif filling > thresholds.MOST_FILLING or (blended and then.blending < thresholds.CLEAR_BLENDING / 2):
+    elif filling > thresholds.MOST_FILLING or (blended and switched_on):
         reasons.append(BLENDING)
     elif speed > thresholds.MOST_SPEED_CHANGE:
         reasons.append(PERSISTENCE)

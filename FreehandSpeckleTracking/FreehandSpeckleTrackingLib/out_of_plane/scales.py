@@ -80,7 +80,7 @@ def estimate(
             # The speckle shows even brief reversals, so it gives the signs wherever it was followed.
             direction_prior = np.where(share < 1, 2 * np.sign(fine.out_of_plane[:, 0]), direction_prior)
         coarse = bands.estimate(motion, features, scales.bands, direction_prior)
-        beyond = np.where(share == 1, features.pace > thresholds.FASTEST_BANDS, beyond)
+        beyond = np.where(share == 1, features.pace > thresholds.SATURATED_BANDS, beyond)
     found = fine or coarse if fine is None or coarse is None else _blend(fine, coarse, share)
     if found is None:
         raise Untrackable(NEVER_MOVES)

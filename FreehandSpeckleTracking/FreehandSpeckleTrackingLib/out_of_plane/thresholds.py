@@ -57,8 +57,7 @@ FASTEST_SPECKLE = 1.3  # correlation lengths a step
 # What the speckle alone gave on the real runs of the kidney
 PROCESSED_SPECKLE_ERROR = np.array([0.15, 0.2, 0.3, 0.15, 0.15, 0.06])
 
-# Steps from the octave bands, set on the real runs. Half or twice each value changes their errors by under
-# 3 points.
+# Steps from the octave bands, set on the real runs
 DECAY_WINDOW = 0.5  # standard deviation of the log decay over which a lag counts
 LEAST_RISE = 0.25  # share by which the decay must still grow at twice a lag, for that lag to count fully
 SLIDE_LENGTH = 4.0  # band pixels of sliding that change a picture as much as a band length of travel
@@ -67,11 +66,12 @@ SMOOTHING_STEPS = 7  # over which the correction's features are averaged
 # have 0.23 to 0.35, and simulated phantoms and noise 0.57 or more.
 ANATOMY = 0.46
 FASTEST_BANDS = 1.9  # band lengths a step; nine in ten of the knee's are under 1.5, and PLUS's spine has 2.1
+SATURATED_BANDS = 2.4  # band lengths a step, at which neighbours are hardly more alike than distant frames
 
 # Turning round, from returns to the same picture. Set between the knee's turns and the one-way real runs.
 RETURN_SPACING = 0.7  # band lengths between the frames that are compared
 RETURN_REACH = 10  # such frames on each side of a turn
-POSSIBLE_RETURN, CLEAR_RETURN = 0.08, 0.15  # excess correlation
+POSSIBLE_RETURN, CLEAR_RETURN = 0.08, 0.15  # excess correlation; those have 0.18 or more, and 0.03 or less
 
 # The bands' errors. A run is a stretch of `RUN_LENGTH`; its error is partly shared and partly local.
 RUN_LENGTH = 20.0  # band lengths, about 30 mm
@@ -85,7 +85,10 @@ EXTRAPOLATION_ERROR = (
 SLIDE_ERROR = 0.6  # share of the travel that was put down to sliding
 STRANGENESS_ERROR = 0.5  # relative error for each unit of a feature beyond the calibration's range
 FEATURE_RANGE = 2.0  # standard deviations of the calibration's features that count as its range
-MOST_STRANGENESS = 0.25  # relative error from that cause, at which a sweep is unreliable
+# How far the decay's growth strays from the calibration's, and the relative error for each unit beyond that.
+# Set on the real runs, as they are and with persistence added.
+GROWTH_RANGE, GROWTH_ERROR = (-0.4, 0.2), 0.55
+MOST_STRANGENESS = 0.25  # relative error from unusual band ratios, at which a sweep is unreliable
 
 # Noise, set on simulations
 NOISE_GROWTH = 1.15  # of the decay's rise from one lag to the next. Averaged noise has 1, and speckle up to 3

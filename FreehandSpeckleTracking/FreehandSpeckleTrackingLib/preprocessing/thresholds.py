@@ -16,7 +16,7 @@ PATCH_SIDES = (12, 27)  # binned pixels
 WIDEST_GRAIN = 2.2  # pixels; wider speckle loses nothing by binning
 SPECKLE_ENERGY_FLOOR = 0.15  # of the mean energy; it keeps faint noise faint
 
-# The octave bands. Errors on real scanners change by under 3 points from 96 to 160 pixels a side,
+# The octave bands. Errors on real scanners change by about 3 points or less from 96 to 160 pixels a side,
 # and for floors from 0.003 to 0.3.
 BAND_SIDE = 120  # pixels
 BAND_ENERGY_FLOOR = 0.01  # of the mean energy
@@ -28,5 +28,5 @@ TISSUE_QUANTILES = (0.7, 0.97)
 BAND_TISSUE_QUANTILE = 0.8  # the same, for the bands
 
 # Skewness of the detail. Log-compressed speckle has dark nulls, which smoothing and compounding remove.
-# Simulations lie between -1.8 and -0.2, and five real scanners between -0.02 and 0.4.
+# Simulated phantoms lie between -1.9 and -0.45, and five real scanners between -0.02 and 0.4.
 PLAIN_SKEW, PROCESSED_SKEW = -0.5, -0.05

@@ -3,12 +3,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import ndimage, signal
 
-from FreehandSpeckleTrackingLib import Calibration, calibrate, samples, track
-from FreehandSpeckleTrackingLib.simulation import freehand_path, stage_path
+from FreehandSpeckleTrackingLib import Calibration, Sweep, calibrate, check_calibration, samples, track
+from FreehandSpeckleTrackingLib.simulation import freehand_path, simulate, stage_path
 from ImagePoseLib import InputError
 from ImagePoseLib.rigid import rigid_matrix
-from Testing.FreehandSpeckleTracking.scans import PROBE, assert_close_and_honest, scan, selected, true_length
+from Testing.FreehandSpeckleTracking.scans import (
+    PROBE,
+    assert_close_and_honest,
+    blended_scan,
+    scan,
+    selected,
+    true_length,
+    with_frames,
+)
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +144,90 @@ def test_a_calibration_of_format_version_1_still_tracks():
     assert track(sweep, calibration, method="hyp-k2", direction=1).length.value == pytest.approx(
         true_length(sweep), rel=0.15
     )
+
+
+def test_a_version_1_calibration_of_texture_still_tracks():
+    calibration = Calibration.load(Path(__file__).with_name("texture-version-1.json"))
+    sweep = blended_scan(seed=32)
+    path = track(sweep, Calibration.from_json(calibration.to_json()), direction=1)
+    assert path.placed.all()
+    assert path.length.interval[0] < true_length(sweep) < path.length.interval[1]
+    assert calibration.margin > 0.2
+
+
+def test_a_version_1_calibration_has_the_real_scanners_errors_on_smoothed_pictures():
+    calibration = Calibration.load(Path(__file__).with_name("calibration-version-1.json"))
+    smooth = simulate(
+        replace(samples.SAMPLE_PROBE, smoothing=0.2), samples.SAMPLE_TISSUE, stage_path(30, 0.2)
+    )
+    length = track(smooth, calibration, direction=1).length
+    assert length.deviation > 0.2 * length.value
+
+
+def test_pooling_and_extending_agree_and_beat_one_short_sweep(a_sweep, another_sweep):
+    first, second = another_sweep.part(0, 40), another_sweep.part(40)
+    one = calibrate(first, length=true_length(first))
+    pooled = calibrate([first, second], length=[true_length(first), None])
+    extended = calibrate(second, extend=Calibration.from_json(one.to_json()))
+    assert (pooled.route, len(one.sweeps)) == ("mixed", 1)
+    assert pooled.margin == pytest.approx(extended.margin)
+    assert pooled.margin < one.margin
+    assert_close_and_honest(track(a_sweep, extended, direction=1), a_sweep)
+
+
+def test_sweeps_that_disagree_widen_the_margin(a_phantom, a_calibration):
+    pooled = calibrate(a_phantom.part(5), step=0.1, extend=a_calibration)
+    assert a_calibration.margin < 0.06 < 0.25 < pooled.margin
+
+
+def test_sweeps_that_do_not_belong_together_are_refused(a_phantom, a_sweep, a_calibration):
+    with pytest.raises(InputError, match="one entry for each of the 2"):
+        calibrate([a_phantom, a_sweep], length=10)
+    with pytest.raises(InputError, match="already holds"):
+        calibrate(a_phantom, step=0.08, extend=a_calibration)
+    with pytest.raises(InputError, match=r"Sweep 1 of 2: .*depth or zoom"):
+        calibrate([replace(a_sweep, spacing=0.2), a_sweep], extend=a_calibration)
+
+
+@pytest.mark.parametrize(("factor", "passed"), [(1.0, True), (1.3, False)])
+def test_a_calibration_is_checked_against_a_known_length(a_sweep, a_calibration, factor, passed):
+    check = check_calibration(a_calibration, a_sweep, length=factor * true_length(a_sweep))
+    assert check.error == pytest.approx(1 / factor - 1, abs=0.04)
+    assert ("outside the interval" not in check.describe()) == check.verdict.reliable == passed
+
+
+def test_a_calibration_is_not_checked_against_its_own_sweep(a_phantom, a_calibration):
+    with pytest.raises(InputError, match="made from this sweep"):
+        check_calibration(a_calibration, a_phantom, length=7.1)
+
+
+@pytest.mark.parametrize("blank", [np.s_[:40], np.s_[-20:]])
+def test_a_ruler_length_is_not_given_to_part_of_a_sweep(a_sweep, blank):
+    with pytest.raises(InputError, match="Track was lost outside frames"):
+        calibrate(with_frames(a_sweep, blank, 0), length=true_length(a_sweep))
+
+
+def test_frames_that_are_mostly_shadow_count_towards_a_ruler_length(a_sweep):
+    shadowed, length = with_frames(a_sweep, np.s_[:55, 45:], 0), true_length(a_sweep)
+    path = track(shadowed, calibrate(shadowed, length=length), direction=1)
+    assert path.placed.all()
+    assert path.length.value == pytest.approx(length, rel=0.08)
+
+
+NOISE = np.random.default_rng(0).normal(0, 15, (60, *PROBE.shape))
+LAGGING = signal.lfilter([0.3], [1, -0.7], NOISE, axis=0)
+AIR = {
+    "white": NOISE,
+    "persistent": LAGGING,
+    "averaged": ndimage.uniform_filter1d(NOISE, 3, axis=0),
+    "smoothed and persistent": 4 * ndimage.gaussian_filter(LAGGING, (0, 1, 1)),
+    "over a fixed pattern": 4 * ndimage.gaussian_filter(LAGGING + NOISE[-1] / 3, (0, 1, 1))[:-8],
+}
+
+
+@pytest.mark.parametrize("kind", AIR)
+def test_a_probe_in_air_gives_no_volume(a_calibration, kind):
+    air = Sweep((60 + AIR[kind]).clip(0).astype(np.uint8), PROBE.spacing)
+    with pytest.raises(InputError, match="noise"):
+        calibrate(air, length=20)
+    assert not track(air, a_calibration, direction=1).verdict.reliable

@@ -12,11 +12,11 @@ from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.band_matching import BAND_LAGS, band_distances
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import pair_sums
 from FreehandSpeckleTrackingLib.in_plane.motion import InPlaneMotion
-from FreehandSpeckleTrackingLib.in_plane.thresholds import BAND_DECAY, DECAY_EXPONENT
+from FreehandSpeckleTrackingLib.in_plane.thresholds import BAND_DECAY, CORRELATION_LIMITS, DECAY_EXPONENT
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from ImagePoseLib.arrays import Array
 
-SLIDING = 2  # the feature's column
+RATIOS, SLIDING = np.s_[:2], 2  # the features' columns
 _TWICE = np.minimum(np.searchsorted(BAND_LAGS, 2 * BAND_LAGS), len(BAND_LAGS) - 1)
 
 
@@ -24,15 +24,17 @@ class BandFeatures(NamedTuple):
     """pace: each step's length in band lengths; 0 where track was lost.
     values: `[step, feature]`, the log ratio of the pace in each band to that in the finer one, and the log
         factor by which sliding in the plane may have raised the pace.
+    growth: the finest band's decay over two steps, over that over one. Persistence raises it.
     """
 
     pace: Array
     values: Array
+    growth: float
 
     @property
     def fading_ratio(self) -> float:
         """How fast the coarsest band fades against the finest: least where there is anatomy."""
-        log_ratio = np.average(self.values[:, :SLIDING].sum(axis=1), weights=self.pace + TINY)
+        log_ratio = np.average(self.values[:, RATIOS].sum(axis=1), weights=self.pace + TINY)
         return float(np.exp(log_ratio / DECAY_EXPONENT) * BAND_DECAY[-1] / BAND_DECAY[0])
 
 
@@ -40,7 +42,8 @@ def band_features(motion: InPlaneMotion) -> BandFeatures:
     lost = motion.coarse.lost
     distances = band_distances(motion.bands.correlation)
     distances[pair_sums(lost, BAND_LAGS) > 0] = np.nan
-    paces = band_paces(distances, motion.coarse.pace + TINY) * ~lost[:, None]
+    # Neighbours are so alike that their distance goes as the root of the decay.
+    paces = band_paces(distances, motion.coarse.pace ** (0.5 / DECAY_EXPONENT) + TINY) * ~lost[:, None]
     pace = np.sqrt(paces[:, 0] * paces[:, 1])
     slide = np.hypot(*motion.coarse.in_plane[:, :2].T) / (thresholds.SLIDE_LENGTH * motion.pixel_size)
     smooth = ndimage.uniform_filter1d(
@@ -48,7 +51,11 @@ def band_features(motion: InPlaneMotion) -> BandFeatures:
     )
     *logs, _, _ = np.log(np.maximum(smooth, 1e-6)).T
     sliding = np.log(np.hypot(1, smooth[:, -1] / np.maximum(smooth[:, -2], 1e-6)))
-    return BandFeatures(pace, np.column_stack([*np.diff(logs, axis=0), sliding]))
+    decays = -np.log(
+        np.clip(motion.bands.correlation[np.isfinite(distances[:, 1, 0]), :2, 0], *CORRELATION_LIMITS)
+    )
+    growth = float(decays[:, 1].sum() / (decays[:, 0].sum() + TINY))
+    return BandFeatures(pace, np.column_stack([*np.diff(logs, axis=0), sliding]), growth)
 
 
 def band_paces(distances: Array, rough: Array) -> Array:

@@ -48,7 +48,7 @@ def lasting_errors(model: BandModel, grid: PatchGrid, advance: Array) -> list[Er
 def estimate(
     motion: InPlaneMotion, features: BandFeatures, model: BandModel, direction_prior: Array
 ) -> Estimate:
-    lengths = model.lengths(*features)
+    lengths = model.lengths(features.pace, features.values)
     signs, turns, doubtful = step_signs(motion, features.pace, direction_prior)
     advance, units = signs * lengths, per_millimetre(motion.grid)
     reach = thresholds.BAND_TISSUE_LENGTH * model.length
@@ -62,6 +62,7 @@ def estimate(
         ErrorSource(scatter, 0.0),
         *lasting_errors(model, motion.grid, advance),
         advance_error(thresholds.SLIDE_ERROR * slid, reach),
+        advance_error(model.blending_error(features.growth) * advance, WHOLE_SWEEP),
         advance_error(np.hypot(strange, hasty) * advance, WHOLE_SWEEP),
     )
     unlike = strange @ lengths / (lengths.sum() + TINY) > thresholds.MOST_STRANGENESS

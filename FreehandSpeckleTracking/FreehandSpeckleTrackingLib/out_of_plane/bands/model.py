@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from FreehandSpeckleTrackingLib.out_of_plane import thresholds
+from FreehandSpeckleTrackingLib.out_of_plane.bands.features import RATIOS
 from ImagePoseLib.arrays import Array
 
 
@@ -15,6 +16,7 @@ class BandModel:
     length: a band length in mm, in the calibration's usual tissue.
     means, spreads: of the features in the calibration.
     fastest: band lengths a step up to which nothing is extrapolated.
+    growth: as in `BandFeatures`; 0 if unknown.
     run_error, own_error: the error that the tissue gives a run, and the calibration's own. Their six parts
         are as in `thresholds`.
     own_sweep: whether it measures the very sweep that it was learnt from.
@@ -25,6 +27,7 @@ class BandModel:
     means: Array
     spreads: Array
     fastest: float
+    growth: float
     run_error: Array
     own_error: Array
     own_sweep: bool = False
@@ -37,13 +40,19 @@ class BandModel:
     def lengths(self, pace: Array, features: Array) -> Array:
         """In mm. Band ratios beyond the calibration's range are not extrapolated to."""
         apart = features - self.means
-        apart[:, :-1] = np.clip(apart[:, :-1], -self._reach, self._reach)
+        apart[:, RATIOS] = np.clip(apart[:, RATIOS], -self._reach, self._reach)
         return pace * self.length * np.exp(apart @ self.coefficients)
 
     def strangeness(self, features: Array) -> Array:
         """By how much each step's band ratios lie outside the calibration's range."""
-        return np.linalg.norm(np.maximum(np.abs(features - self.means)[:, :-1] - self._reach, 0), axis=1)
+        beyond = np.abs(features - self.means)[:, RATIOS] - self._reach
+        return np.linalg.norm(np.maximum(beyond, 0), axis=1)
+
+    def blending_error(self, growth: float) -> float:
+        """The relative error of a sweep whose neighbouring frames are more or less alike than expected."""
+        least, most = self.growth + np.array(thresholds.GROWTH_RANGE)
+        return thresholds.GROWTH_ERROR * max(growth - most, least - growth, 0) if self.growth else 0.0
 
     @property
     def _reach(self) -> Array:
-        return thresholds.FEATURE_RANGE * self.spreads[:-1]
+        return thresholds.FEATURE_RANGE * self.spreads[RATIOS]
