@@ -19,18 +19,40 @@ PIXEL_SIZES = (0.001, 5.0)  # mm
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """`frames[n, rows, cols(, rgb or rgba)]`, never copied or altered, with the probe at the top.
+    """A recording of ultrasound frames, with the probe at the top of each.
 
-    spacing: (x, y) mm between pixels, or None if unknown.
-    times: seconds, one a frame.
-    poses: (n, 4, 4) rigid, from a frame's mm to a tracker's, NaN where invalid.
-    probe, frequency: the transducer's name and MHz, where the file records them.
-    box: (left, top, right, bottom) pixels, ends exclusive; the image region is sought inside it.
-    first_frame: the number of `frames[0]` in the recording, for messages.
-    skipped: the numbers of later frames that the recording marks invalid, which `frames` lacks.
-    later_frames: how many frames the recording has after the last of these.
-    spacing_doubt: why the file's own pixel size was not believed.
-    numbered_from: the number of the recording's first frame; pictures keep their own numbers.
+    Parameters
+    ----------
+    frames : (n, rows, cols) or (n, rows, cols, 3 or 4) array
+        Grey, RGB or RGBA. They are never copied or altered.
+    spacing : (x, y), one number or None
+        The mm between pixels; None if unknown.
+    times : (n,) array, optional
+        In seconds.
+    poses : (n, 4, 4) array, optional
+        Rigid matrices from a frame's mm to a tracker's; NaN where invalid.
+    probe : str, optional
+        The transducer's name, where the file records it.
+    frequency : float, optional
+        Its frequency in MHz.
+    box : (left, top, right, bottom), optional
+        Pixels, ends exclusive. The image region is sought inside it.
+    first_frame : int
+        The number of `frames[0]` in the recording, for messages.
+    skipped : tuple of int
+        The numbers of frames that the recording lacks or marks invalid.
+    later_frames : int
+        How many frames the recording has after the last of `frames`.
+    spacing_doubt : str
+        Why the file's own pixel size was not believed.
+    numbered_from : int
+        The number of the recording's first frame. Pictures keep their own numbers.
+
+    Examples
+    --------
+    >>> sweep = Sweep(np.zeros((10, 48, 64), np.uint8), spacing=0.1)
+    >>> sweep.part(2, 5).numbers.tolist()
+    [2, 3, 4]
     """
 
     frames: Array
@@ -68,6 +90,7 @@ class Sweep:
 
     @property
     def recording_length(self) -> int:
+        """One more than the number of the recording's last frame."""
         return int(self.numbers[-1]) + 1 + self.later_frames
 
     def require_spacing(self) -> tuple[float, float]:
@@ -111,7 +134,10 @@ class Sweep:
 
     @cached_property
     def region(self) -> Region:
-        """The part of the frames that holds echoes."""
+        """The part of the frames that holds echoes.
+
+        Raises `InputError` if the depth changes during the sweep, or if text hides most of the image.
+        """
         return find_region(self.grey, self.numbers, self.require_spacing(), self.box)
 
 

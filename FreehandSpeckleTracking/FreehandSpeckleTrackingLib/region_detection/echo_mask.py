@@ -20,7 +20,9 @@ def echo_support(seen: PixelStatistics) -> Array:
             lit &= ((seen.frames > seen.low) & (seen.frames < seen.high)).any(axis=0)
     is_clear = (offset > thresholds.RINGING) | ~near(offset > 8 * thresholds.RINGING, 7)
     support = _main_image(fills(lit & is_clear, 2, 0.5))
-    still = is_clear & ~support & (offset > max(noise, 1))
+    # With no border, the "background" is only the commonest level of the still echoes.
+    is_blank = offset <= max(noise, 1)
+    still = ~support & (is_clear & ~is_blank if _has_border(is_blank) else True)
     if (still := still & near(fills(still, 3, 0.9), 3)).any():  # marks and lines are too thin
         support = _grown(support, fills(still & _is_textured(seen.high), 2, 0.5))
     is_scan = support.mean() >= thresholds.SMALLEST_IMAGE and _is_speckled(seen.frames, support)

@@ -111,7 +111,10 @@ def _fan_from_face(support: Array, spacing: tuple[float, float]) -> Fan | None:
         np.clip(np.rint(under / spacing).astype(int), 0, np.array(support.shape[::-1]) - 1), -1, 0
     )
     half = angles[support[y, x].cumprod(axis=1).sum(axis=1).max().clip(1) - 1]
-    return _fan_around(support, spacing, np.array(apex), (-half, half))
+    fan = _fan_around(support, spacing, np.array(apex), (-half, half))
+    # A dent in the top of a rectangle can be round too, but then echoes lie beside its fan.
+    beside = np.abs(fan.to_polar(cols * spacing[0], tops * spacing[1])[1]) > half + np.radians(_ROUNDING)
+    return fan if beside.mean() < thresholds.STRAY / 100 else None
 
 
 def _outer_side(xy: Array, pixel: float) -> _Side:

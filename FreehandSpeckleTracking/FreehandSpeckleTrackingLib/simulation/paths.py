@@ -28,13 +28,42 @@ def freehand_path(
     probe: Probe | None = None,
     seed: int = 0,
 ) -> Array:
-    """A hand's sweep along +z at about `step` mm a frame.
+    """A hand's sweep along +z.
 
-    Speed strays by up to the fraction `speed_variation`. The probe turns about the middle of its
-    face by up to `tilt` degrees of tilt and of yaw, and a third of that of roll. It drifts by up to
-    `drift` mm sideways and half that in depth. All wander over `period` to four `period` frames.
-    Each of the `pauses` stops all of that for 12 frames. `reversal` is the share of the frames (try 0.15)
-    in which the probe backs up, once. `tremor` is a shake of that many mm in each frame.
+    Parameters
+    ----------
+    n : int
+        The number of frames.
+    step : float
+        The usual mm a frame.
+    speed_variation : float
+        The share by which the speed strays, at most.
+    tilt : float
+        Degrees of tilt and of yaw about the middle of the face, at most. Roll is a third of that.
+    drift : float
+        The mm of sideways drift, at most. Drift in depth is half of that.
+    pauses : int
+        How often all motion stops for 12 frames.
+    reversal : float
+        The share of the frames (try 0.15) in which the probe backs up, once.
+    tremor : float
+        The standard deviation of a shake in each frame, in mm.
+    period : float
+        The motions wander over this many frames, up to four times as many.
+    probe : Probe, optional
+        Gives the middle of the face.
+    seed : int
+        Fixes the path.
+
+    Returns
+    -------
+    (n, 4, 4) array
+        From frame mm to tissue mm, starting at the identity.
+
+    Examples
+    --------
+    >>> freehand_path(100, 0.2, pauses=1).shape
+    (100, 4, 4)
     """
     rng = np.random.default_rng(seed)
     frame = np.arange(n)

@@ -26,9 +26,7 @@ class Probe:
     lateral_spread: float = 1.3  # width half the depth away from the focus, over that at the focus
     elevational_spread: float = 1.5
     elevational_exponent: float = 2.0  # 2 is a Gaussian beam; less has skirts, more a flat top
-    curvature: float = (
-        0.0  # of wavefronts off the focus: 0 is flat, 1 a Gaussian beam's, whose speckle never widens
-    )
+    curvature: float = 0.0  # of wavefronts off the focus: 0 is flat, and 1 a Gaussian beam's
     fan_angle: float = 0.0  # degrees from edge to edge; 0 is a linear probe
     fan_radius: float = 20.0  # from the apex to the probe's face
     noise: float = 0.0  # RMS amplitude at the face, over that of the phantom's echo

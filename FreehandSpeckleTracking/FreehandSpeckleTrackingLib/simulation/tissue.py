@@ -65,6 +65,7 @@ class Inclusion:
 
 
 def cyst(centre: Triple, radii: Triple) -> Inclusion:
+    """A dark ellipsoid with a brighter tail below it. Lengths are in mm."""
     return Inclusion(centre, radii, attenuation=-0.3)
 
 

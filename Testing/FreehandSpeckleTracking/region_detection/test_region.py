@@ -255,3 +255,8 @@ def test_bone_shadow_in_the_real_knee_is_part_of_the_image(real_data, stride):
     knee = read_sweep(real_data / "ultrasound" / "knee" / "pictures", spacing=0.042, start=396, stop=406)
     for count in (1, 10):
         assert region_of(knee.frames[:count, ::stride, ::stride], 0.042 * stride).mask.mean() > 0.99
+
+
+def test_a_round_dent_in_the_top_of_a_rectangle_is_no_face():
+    rows, cols = np.indices(SHAPE)
+    assert region_of(SPECKLE * (np.hypot(cols - 160, rows + 6) > 18)).fan is None

@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 
 from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.motion_checks import thresholds
+from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import bin_pixels
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 
@@ -44,9 +45,10 @@ class BlockMatcher:
     def __init__(self, sweep: Sweep) -> None:
         region, self._sweep = sweep.region, sweep
         mask = region.mask[region.crop]
-        self._binning = np.maximum(np.round(np.divide(mask.shape, _IMAGE_SIDE)), 1).astype(int)
-        self._pixel = region.spacing * self._binning[::-1]
-        inside = self._binned(mask) == self._binning.prod()
+        down, across = (max(round(side / _IMAGE_SIDE), 1) for side in mask.shape)
+        self._binning = down, across
+        self._pixel = np.multiply(region.spacing, (across, down))
+        inside = np.isclose(bin_pixels(mask, self._binning), 1)
         self._inside = ndimage.minimum_filter(inside, 2 * _FILTER_REACH + 1).astype(np.float32)
         depths, beams = np.array(thresholds.BLOCK_DEPTHS)[:, None], (np.arange(LAYOUT[1]) + 0.5) / LAYOUT[1]
         self.centres = region.to_mm(depths * region.shape[0], beams * region.shape[1]).reshape(-1, 2)
@@ -86,22 +88,15 @@ class BlockMatcher:
     def _texture(self, index: int) -> Array:
         """A frame band-passed along both axes, which removes layers and the edges of shadows."""
         image = np.pad(
-            self._binned(self._sweep.grey(index)[self._sweep.region.crop]), _FILTER_REACH, "reflect"
+            bin_pixels(self._sweep.grey(index)[self._sweep.region.crop], self._binning),
+            _FILTER_REACH,
+            "reflect",
         )
         for _ in range(2):
             smooth = image[1:] + image[:-1]
             smooth = smooth[1:] + smooth[:-1]
             image = (2 * smooth[3:-3] - smooth[:-6] - smooth[6:]).T
         return image * self._inside
-
-    def _binned(self, image: Array) -> Array:
-        """Sums over blocks of pixels; those left over are dropped."""
-        for factor in self._binning:
-            total = image[: len(image) // factor * factor : factor].astype(np.float32)
-            for offset in range(1, factor):
-                total += image[offset::factor][: len(total)]
-            image = total.T
-        return image
 
 
 def _cut(image: Array, corners: Array, side: int) -> Array:

@@ -1,7 +1,6 @@
 """Reversing a scanner's log compression, after Prager et al. (2003): grey = D ln(intensity) + offset."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import gamma
 
 from ImagePoseLib.arrays import Array
@@ -17,6 +16,8 @@ def estimate_compression(patches: Array) -> float:
     Its intensity is exponential, so E[I^n] / E[I]^n = Γ(n + 1). The median over the patches ignores
     those that hold something else.
     """
+    from scipy.optimize import minimize_scalar  # slow to load
+
     centred = patches - patches.mean(axis=1, keepdims=True)
     guess = float(np.median(centred.std(axis=1))) / _DEVIATION_OF_LOG_SPECKLE
 

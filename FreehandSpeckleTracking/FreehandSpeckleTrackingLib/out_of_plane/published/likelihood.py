@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
@@ -110,6 +109,8 @@ def fit_likelihood(distances: Array, correlations: Array) -> Likelihood:
 
 def maximum_entropy(samples: Array) -> Array:
     """The λ of the density ∝ exp(Σ λ_k x^k), k = 1..4, with the moments of these standardised samples."""
+    from scipy.optimize import minimize  # slow to load
+
     orders = np.arange(1, 5)
     squares = samples * samples
     moments = np.array(

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import minimum_spanning_tree
 
 from FreehandSpeckleTrackingLib.out_of_plane.estimate import is_consistent
 from FreehandSpeckleTrackingLib.out_of_plane.published.fusion import fuse
@@ -22,6 +21,8 @@ def spanning_tree(costs: Array, candidates: Array) -> Array:
 
     Where the candidates do not connect the frames, consecutive pairs close the gaps.
     """
+    from scipy.sparse.csgraph import minimum_spanning_tree  # slow to load
+
     _, frames, patches = candidates.shape
     edges = candidates.copy()
     edges[0, :-1] = True
