@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from FreehandSpeckleTrackingLib.files import tus_rec
 from FreehandSpeckleTrackingLib.files.plus import MAX_READINGS, plus_readings
@@ -168,6 +167,12 @@ def _seconds(table: Table) -> Array | None:
     return np.array(times) * _SECONDS_PER_UNIT[unit]
 
 
+def _quaternion_matrix(xyzw: Array) -> Array:
+    from scipy.spatial.transform import Rotation  # slow to import, and few tables need it
+
+    return Rotation.from_quat(xyzw).as_matrix()
+
+
 def _matrix(table: Table, row: Row, located: bool) -> Array:
     turn = _MATRIX if set(_MATRIX) <= set(table.columns) else _QUATERNION
     matrix, columns = np.eye(4), turn + _POSITION * located
@@ -178,7 +183,7 @@ def _matrix(table: Table, row: Row, located: bool) -> Array:
         return matrix * np.nan
     if turn == _QUATERNION and not abs(np.hypot.reduce(numbers) - 1) < 0.02:
         raise InputError(f"Line {row.line}: the quaternion does not have length 1.")
-    matrix[:3, :3] = numbers.reshape(3, 3) if turn == _MATRIX else Rotation.from_quat(numbers).as_matrix()
+    matrix[:3, :3] = numbers.reshape(3, 3) if turn == _MATRIX else _quaternion_matrix(numbers)
     if not np.abs(numbers).max() < 10:
         raise InputError(f"Line {row.line}: r11 to r33 are not a rotation.")
     for axis, column in enumerate(_POSITION * located):

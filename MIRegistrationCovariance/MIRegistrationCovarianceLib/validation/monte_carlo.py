@@ -20,6 +20,7 @@ from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.optimisation.pyramid import build_pyramid
 from MIRegistrationCovarianceLib.registration import register
+from MIRegistrationCovarianceLib.validation.published import on_turned_grid
 from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS, Study
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 from MIRegistrationCovarianceLib.validation.trials import Batch, Experiment
@@ -57,7 +58,8 @@ def monte_carlo(
         As for `register`. Only the first, noiseless registration searches.
     method : {"default", "published"}
         The estimator of `register`, or that of [1]: plain mutual information over every voxel of the overlap
-        at one resolution. The published one predicts only "bound".
+        at one resolution. The published one predicts only "bound", and if the two grids keep step it first
+        resamples the moving volume on a turned grid.
     dof : {9, 6}
         Translation and rotation, with or without a scale along each axis.
     levels : int
@@ -106,7 +108,10 @@ def monte_carlo(
     pyramid = build_pyramid(fixed, moving, fixed_mask, moving_mask, chosen.seed)
     sides = (0, 1) if pyramid.fixed_is_sampled else (1, 0)
     first, second = (pyramid.images[side].intensities for side in sides)
-    noises = pyramid.noise(pyramid.pose(reference.moving_to_fixed))
+    pose = pyramid.pose(reference.moving_to_fixed)
+    noises = pyramid.noise(pose)
+    if chosen.method == "published" and np.any(pyramid.locks(pose)):
+        moving = on_turned_grid(moving)
     own_noise = [
         100 * noises[side] * (intensities.high - intensities.low) / intensities.usual_range
         for side, intensities in zip(sides, (first, second), strict=True)
@@ -118,6 +123,7 @@ def monte_carlo(
         (step / 100 * first.usual_range, step / 100 * second.usual_range),
         (first.padding, second.padding),
         reference.moving_to_fixed,
+        reference.metric,
         chosen,
     )
 

@@ -34,6 +34,7 @@ class Experiment:
     noise_steps: tuple[float, float]  # what each level adds to the noise's deviation, in grey values
     paddings: tuple[float, float]  # values at or below these are not data, and get no noise
     reference: Array  # `moving_to_fixed` without added noise
+    metric: str  # the measure that `register` chose
     settings: StudySettings
 
     def run(self, batch: Batch) -> dict[str, Array]:
@@ -67,7 +68,9 @@ class Experiment:
             for volume, step, padding in zip(self.volumes, self.noise_steps, self.paddings, strict=True)
         )
         pyramid = build_pyramid(fixed, moving, *self.masks, self.settings.seed)
-        estimator = fit_published if self.settings.method == "published" else fit_fine
+        estimator = fit_published
+        if self.settings.method == "default":
+            pyramid, estimator = pyramid.for_metric(self.metric), fit_fine
         fit = estimator(pyramid, pyramid.pose(self.reference), self.settings.dof)
         if fit is None:
             raise InputError(f"At noise level {level + 1} the volumes came apart. Lower the largest noise.")
