@@ -135,6 +135,11 @@ def _one_vertebra(first, covered):
     return _pair(spine, rescanned(cropped(spine, (part, slice(None), slice(None))), 1), fixed_mask=mask)
 
 
+def _next_slab(name, count):
+    """Two slabs of one scan that touch, and share nothing."""
+    return _pair(*(cropped(scan(name), np.s_[start : start + count, :, :]) for start in (10, 10 + count)))
+
+
 def _true_pairs() -> Iterator[Case]:
     real = [Case("true, real", f"{one} / {other}", partial(_scans, one, other)) for one, other in _REAL]
     real.append(Case("true, real", "brain, EPI flipped back", _brain))
@@ -185,6 +190,9 @@ def _impostors(true_pairs) -> Iterator[Case]:
             yield Case("strangers, mouse size", f"{one} / {other}", partial(_mouse, make))
         elif "heads" in one + other:
             yield Case("strangers, masked", f"{one} / {other}", partial(_masked, make))
+    for limb in ("sarcoma/004_ct.nii.gz", "sarcoma/004_t1.nii.gz", "thigh/ct.nii.gz", "thigh/t1.nii.gz"):
+        for count in (10, 20):
+            yield Case("wrong part of a limb", f"{limb}, {count} slices", partial(_next_slab, limb, count))
     for first in range(28, 85, 7):
         name = f"{'lower' if first < 56 else 'upper'} spine {first}"
         yield Case("wrong vertebra", name, partial(_vertebrae, first + 14, first, first % 2))

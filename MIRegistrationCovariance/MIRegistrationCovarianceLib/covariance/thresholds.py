@@ -6,7 +6,7 @@
 """
 
 # The common grid.
-MOST_VOXELS = 250_000  # regions: twice as many covered no better
+MOST_VOXELS = 200_000  # sets the time; regions: 500,000 covered 3 points more
 MOST_ELONGATION = 1.6  # longest over shortest side of a voxel, so that blocks are sought as far every way
 LEAST_COVERAGE = 0.9  # share of a smoothed voxel that must be real data
 DETAIL_VOXELS = 1.0  # deviation of the blur that is subtracted; verdicts: 0.7 to 1.5 did about as well

@@ -73,7 +73,7 @@ def check_anatomy(
     unmasked: DetailEvidence | None,
 ) -> None:
     """Whether the fine detail shows the same anatomy, at this pose and no other."""
-    lead = evidence.lead_over_mirror(alignment.optima.mirror)
+    lead = evidence.lead_over_mirror(alignment.optima)
     is_proven = evidence.locates_blocks and evidence.is_clear(lead)
     if unmasked and evidence.locates_blocks and not (is_proven or lead.is_behind):
         # A thin mask is its own mirror image, and a small one has few blocks. Its surroundings may tell.

@@ -17,6 +17,7 @@ from MIRegistrationCovarianceLib.diagnostics import thresholds
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_middle
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
+from MIRegistrationCovarianceLib.search.candidates import Optima
 from MIRegistrationCovarianceLib.search.multistart import Search
 from MIRegistrationCovarianceLib.search.thresholds import QUICK_PASS
 from MIRegistrationCovarianceLib.transform.pose import Pose
@@ -74,7 +75,7 @@ class DetailEvidence:
 
     def is_decisive(self) -> bool:
         """Whether this is the same anatomy beyond doubt, the right way round."""
-        return self.agreement >= thresholds.AGREEMENT[1] and self.is_clear(self.lead_over_mirror(None))
+        return self.agreement >= thresholds.AGREEMENT[1] and self.is_clear(self.lead_over_mirror())
 
     def lead_over(self, pose: Pose) -> Lead:
         if not self._has_blocks:
@@ -87,41 +88,44 @@ class DetailEvidence:
         t = (ours - theirs).mean() * np.sqrt(len(ours)) / ((ours - theirs).std() + TINY)
         return Lead(float(t), float(ours.mean() / (theirs.mean() + TINY)))
 
-    def lead_over_mirror(self, coarse_mirror: Pose | None) -> Lead:
-        """Over the best mirror image. `coarse_mirror` is the search's, which blur may have led astray."""
-        leads = [self._lead_over_optimum(coarse_mirror)] if coarse_mirror else []
-        # Volumes that match this well have a mirror image that is found at any blur.
-        is_plain = (
-            self.agreement > thresholds.PLAIN_AGREEMENT
-            and self._unexplained(self.match) < thresholds.PLAIN_REST
-        )
-        if not leads or not (is_plain or leads[0].is_behind):
-            matrix, dof = self.pose.sampled_to_interpolated, self._dof
-            search = Search(self._pyramid, matrix, dof, QUICK_PASS.flat_share, sharp=True)
-            leads.append(self._lead_over_optimum(self.pose.placed(search.mirrored(matrix))))
-        return min(leads, key=lambda lead: lead.ratio)
+    def lead_over_mirror(self, optima: Optima | None = None) -> Lead:
+        """Over the best mirror image. The search's own is tried first, but blur may have led it astray."""
+        leads = []
+        if optima and optima.mirror:
+            mirror = fit_middle(self._pyramid, optima.mirror, self._dof)
+            # Volumes that match this well have a mirror image that is found at any blur.
+            is_plain = (
+                self.agreement > thresholds.PLAIN_AGREEMENT
+                and self._matched(self.match) > thresholds.PLAIN_MATCH
+            )
+            goal = thresholds.FAR_BEHIND * optima.ranked[0].fit.information  # at the same level
+            if is_plain and optima.pyramid.metric == "global" and mirror and mirror.information < goal:
+                return Lead(np.inf, np.inf)  # which saves comparing the detail
+            leads.append(self.lead_over(mirror.pose if mirror else optima.mirror))
+            if is_plain or leads[0].is_behind:
+                return leads[0]
+        matrix = self.pose.sampled_to_interpolated
+        search = Search(self._pyramid, matrix, self._dof, QUICK_PASS.flat_share, sharp=True)
+        start = self.pose.placed(search.mirrored(matrix))
+        mirror = fit_middle(self._pyramid, start, self._dof)
+        return min([*leads, self.lead_over(mirror.pose if mirror else start)], key=lambda lead: lead.ratio)
 
     def resists(self, fit: Fit, step: Array) -> bool:
         """Whether much of the detail stops matching some voxels along a rigid step of the fit, either way.
 
         A limb's does. What little holds a cylinder is artefacts, and its outline goes on matching.
         """
-        matched = 1 - self._unexplained(self.match)
         scaling = np.where(np.arange(len(step)) < 6, 0, step)
         if not self._has_blocks or fit.length(scaling) > fit.length(step - scaling) / 2:
             return False
         stride = step * thresholds.PROBED_VOXELS * self.voxel / fit.length(step)
-        tried = (self._unexplained(self._match_at(fit.pose.stepped(way * stride))) for way in (1, -1))
-        return all(1 - rest < thresholds.RESISTING_SHARE * matched for rest in tried)
+        tried = (self._matched(self._match_at(fit.pose.stepped(way * stride))) for way in (1, -1))
+        return all(left < thresholds.RESISTING_SHARE * self._matched(self.match) for left in tried)
 
     def _match_at(self, pose: Pose) -> BlockMatch:
         return BlockMatch(self.common.detail(pose.sampled_to_interpolated))
 
-    def _lead_over_optimum(self, start: Pose) -> Lead:
-        fit = fit_middle(self._pyramid, start, self._dof)
-        return self.lead_over(fit.pose if fit else start)
-
     @staticmethod
-    def _unexplained(match: BlockMatch) -> float:
-        """About the share of the detail's energy that does not match."""
-        return float(np.average(np.exp(-match.unshifted), weights=match.energies)) if len(match) else 1.0
+    def _matched(match: BlockMatch) -> float:
+        """About the share of the detail's energy that matches."""
+        return 1 - float(np.average(np.exp(-match.unshifted), weights=match.energies)) if len(match) else 0.0

@@ -16,8 +16,9 @@ AMPLE_OVERLAP = 0.5  # of the smaller volume; with less, any two patches of skin
 # Three quarters of this share of the blocks, the strongest, score so much (R² of 0.79) in an exact match.
 # Plain phantoms had 1.6 or more, and impostors with ample overlap 0.2 at most.
 STRONG_SHARE, EXACT_SCORE = 0.1, 1.5
-# With this agreement and no more of the detail unexplained, the quick search for a mirror image is enough.
-PLAIN_AGREEMENT, PLAIN_REST = 0.85, 0.5
+# With this agreement and so much of the detail matched, the quick search for a mirror image is enough.
+PLAIN_AGREEMENT, PLAIN_MATCH = 0.85, 0.5
+FAR_BEHIND = 0.75  # share of the mutual information, under which such a mirror image needs no closer look
 RESISTING_SHARE = 0.87  # of the match that a probe may leave; a real cylinder kept 0.92, and a thigh 0.82
 MOST_RIVALS = 3  # other optima that are compared in detail
 LEAST_OVERLAP = 0.2  # of the smaller volume's structure
