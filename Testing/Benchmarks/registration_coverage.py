@@ -1,73 +1,163 @@
-"""Coverage and accuracy on pairs with exact truth, made from real anatomy.
+"""Whether the error bars hold, on pairs with exact truth that are made from real anatomy.
 
-python -m Testing.Benchmarks.registration_coverage [PAIRS [PAIRS_FOR_ELASTIX]]
+python -m Testing.Benchmarks.registration_coverage [PAIRS] [distortion | regions | assess]
 
-About 7 minutes of one core for the default 200 and 40. No distortion, and each other kind of it, get a
-quarter as many pairs.
+About 8 minutes of one core for the default, which is 30 pairs in each row. No threshold was set on these
+seeds, and none on the last two anatomies.
 """
 
 import sys
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.statistics import RADIUS_95
-from MIRegistrationCovarianceLib import register
+from MIRegistrationCovarianceLib import assess, register
 from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS
-from Testing.Benchmarks.registration_peers import elastix
-from Testing.MIRegistrationCovariance.truth import ANATOMIES, FIELDS, errors, rms_error, scan, true_pair
+from Testing.MIRegistrationCovariance.local_motion import PROFILES, with_moved_region
+from Testing.MIRegistrationCovariance.truth import FIELDS, binned, errors, random_motion, scan, true_pair
+
+ANATOMIES = {  # with the factors by which each is binned
+    "brain/t1.nii.gz": (1, 1, 1),
+    "pork/t2.nrrd": (1, 1, 1),
+    "prostate/t2_first.nrrd": (2, 2, 1),
+    "heads/d_t1.nrrd": (1, 1, 1),
+    "thigh/t1.nii.gz": (1, 1, 1),
+}
 
 
-def held(missed, covariances):
-    whitened = np.linalg.solve(covariances, missed[:, :, None])[:, :, 0]
-    return np.mean((whitened * missed).sum(axis=1) < RADIUS_95**2)
+def pair_of(seed, **options):
+    name, factors = list(ANATOMIES.items())[seed % len(ANATOMIES)]
+    return true_pair(binned(scan(name), factors), seed, **options)
 
 
-def rigid_part(pair):
-    """RMS mm of the rigid motion that best fits the distortion at the targets."""
-    arms, shift = pair.targets - pair.targets.mean(axis=0), pair.distortions.mean(axis=0)
-    turn = Rotation.align_vectors(arms + pair.distortions - shift, arms)[0]
-    return np.sqrt(np.square(turn.apply(arms) - arms + shift).sum(axis=1).mean())
+def distances(result, pair):
+    """How far the anatomy at the targets truly is from its match."""
+    missed = errors(result.moving_to_fixed, pair.moving_to_fixed, pair.targets)
+    return np.linalg.norm(missed - pair.distortions, axis=1)
 
 
-def trial(seed, with_elastix, **options):
-    pair = true_pair(scan(ANATOMIES[seed % len(ANATOMIES)]), seed, **options)
+def header(*titles):
+    print("\n|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def distortion_trial(pair):
     result = register(pair.fixed, pair.moving)
     missed = errors(result.moving_to_fixed, pair.moving_to_fixed, pair.targets)
-    row = {
-        "error": rms_error(result.moving_to_fixed, pair.moving_to_fixed, pair.targets),
-        "rigid part": rigid_part(pair),
+    found = {
         "reliable": result.verdict.reliable,
-        "anatomy": np.mean(np.linalg.norm(missed - pair.distortions, axis=1) < result.error_95(pair.targets)),
+        "actual": np.square(missed).sum(axis=1).mean(),
+        "predicted": np.trace(result.target_covariance(pair.targets), axis1=1, axis2=2).mean(),
+        "covered": np.mean(distances(result, pair) < result.error_95(pair.targets)),
+        "bar": np.median(result.error_95(pair.targets)),
     }
     for kind in COVARIANCE_KINDS:
-        row[f"{kind} held"] = held(missed, result.target_covariance(pair.targets, kind))
-        row[f"{kind} squared"] = np.mean(result.rms_error(pair.targets, kind) ** 2)
-    peer = elastix(pair.fixed, pair.moving) if with_elastix else np.full((4, 4), np.nan)
-    return row | {"elastix": rms_error(peer, pair.moving_to_fixed, pair.targets)}
+        whitened = np.linalg.solve(result.target_covariance(pair.targets, kind), missed[:, :, None])[:, :, 0]
+        found[kind] = np.mean((whitened * missed).sum(axis=1) < RADIUS_95**2)
+    return found
 
 
-def report(title, rows):
-    column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    error, compared = column["error"], np.isfinite(column["elastix"])
-    print(f"\n{title}: {len(rows)} pairs, {column['reliable'].sum()} reliable, worst {error.max():.2f} mm.\n")
-    print("| Covariance | Targets in the 95% ellipsoid | Predicted / actual RMS error |\n|---|---|---|")
-    for kind in COVARIANCE_KINDS:
-        ratio = np.sqrt(column[f"{kind} squared"].mean() / np.mean(error**2))
-        print(f"| `{kind}` | {column[f'{kind} held'].mean():.1%} | {ratio:.2f} |")
-    print(f"\n`error_95` holds {column['anatomy'].mean():.1%} of targets with their own distortion added.")
-    if compared.any():
-        ours, theirs = np.median(error[compared]), np.median(column["elastix"][compared])
-        print(f"Median error on {compared.sum()} pairs: {ours:.3f} mm, elastix {theirs:.3f} mm.")
-        print(f"The distortion's rigid part: {np.median(column['rigid part'][compared]):.3f} mm.", flush=True)
+def distortion(count):
+    """All but the first figure are of the reliable pairs."""
+    held = (f"Transform inside `{kind}`" for kind in COVARIANCE_KINDS)
+    header("Distortion", "Reliable", "Within `error_95`", "Median `error_95`", *held, "Predicted / actual")
+    for title, options in {
+        "none": {"distortion": (0, 0)},
+        **{kind: {"kind": kind} for kind in FIELDS},
+    }.items():
+        trials = [distortion_trial(pair_of(seed, **options)) for seed in range(count)]
+        of = {key: np.array([trial[key] for trial in trials if trial["reliable"]]) for key in trials[0]}
+        row(
+            title,
+            f"{len(of['reliable'])} of {count}",
+            f"{of['covered'].mean():.1%}",
+            f"{np.median(of['bar']):.2f} mm",
+            *(f"{of[kind].mean():.1%}" for kind in COVARIANCE_KINDS),
+            f"{np.sqrt(of['predicted'].mean() / of['actual'].mean()):.2f}",
+        )
 
 
-def main(count=200, compared=40):
-    report("Distorted", [trial(seed, seed < compared) for seed in range(count)])
-    report("Undistorted", [trial(seed, seed < compared / 2, distortion=(0, 0)) for seed in range(count // 4)])
-    for kind in list(FIELDS)[1:]:
-        report(kind.capitalize(), [trial(seed, False, kind=kind) for seed in range(count // 4)])
+def region_trial(seed, pair, profile):
+    """Error bars over true errors within 8 mm of the region's centre, and the bars 45 mm or more from it."""
+    rng = np.random.default_rng(seed)
+    centre = pair.targets[np.argsort(np.linalg.norm(pair.targets - pair.targets.mean(axis=0), axis=1))[10]]
+    direction, *arms = (vector / np.linalg.norm(vector) for vector in rng.standard_normal((21, 3)))
+    fixed, shifts = with_moved_region(pair.fixed, centre, rng.uniform(2, 4) * direction, profile=profile)
+    result = register(fixed, pair.moving)
+    inside = centre + 8 * np.cbrt(rng.random((20, 1))) * arms
+    missed = shifts(inside) + errors(result.moving_to_fixed, pair.moving_to_fixed, inside + shifts(inside))
+    still = pair.targets[np.linalg.norm(pair.targets - centre, axis=1) > 45]
+    return result.error_95(inside) / np.linalg.norm(missed, axis=1), result.error_95(still)
+
+
+def regions(count):
+    header(
+        "Anatomy",
+        "Regions",
+        "Within `error_95`",
+        "Bar / error, median",
+        "Over twofold",
+        "Still parts: median, 90%",
+    )
+    trials = [
+        [region_trial(seed, pair, profile) for profile in list(PROFILES)[seed % 2 :: 2]]
+        for seed, pair in ((seed, pair_of(seed, distortion=(0, 0))) for seed in range(count))
+    ]
+    groups = {name: trials[first :: len(ANATOMIES)] for first, name in enumerate(ANATOMIES)} | {"all": trials}
+    for name, group in groups.items():
+        ratios, still = map(
+            np.concatenate, zip(*(trial for of_pair in group for trial in of_pair), strict=True)
+        )
+        row(
+            name,
+            sum(map(len, group)),
+            f"{np.mean(ratios > 1):.0%}",
+            f"{np.median(ratios):.2f}",
+            f"{np.mean(ratios > 2):.0%}",
+            "{:.2f}, {:.2f} mm".format(*np.quantile(still, (0.5, 0.9), method="lower")),
+        )
+
+
+def assessments(count):
+    header(
+        "Distortion",
+        "Within `error_95`",
+        "At most twice the error plus 1 mm",
+        "Median excess",
+        "Gross ones reliable",
+    )
+    for title, options in (("none", {"distortion": (0, 0)}), ("usual", {})):
+        bars, actual, gross = [], [], []
+        for seed in range(count):
+            rng, pair = np.random.default_rng(seed), pair_of(seed, **options)
+            centre = pair.targets.mean(axis=0)
+            result = assess(pair.fixed, pair.moving, random_motion(rng, centre, 6, 3) @ pair.moving_to_fixed)
+            small = distances(result, pair) < 8
+            bars.extend(result.error_95(pair.targets)[small])
+            actual.extend(distances(result, pair)[small])
+            if seed % 3 == 0:
+                wrong = random_motion(rng, centre, 0, 30 * seed / count) @ pair.moving_to_fixed
+                wrong[seed % 9 // 3, 3] += 15
+                gross.append(assess(pair.fixed, pair.moving, wrong).verdict.reliable)
+        bars, actual = np.array(bars), np.array(actual)
+        row(
+            title,
+            f"{np.mean(actual < bars):.1%}",
+            f"{np.mean(bars <= 2 * actual + 1):.1%}",
+            f"{np.median(bars - actual):.2f} mm",
+            f"{sum(gross)} of {len(gross)}",
+        )
+
+
+def main(*arguments):
+    count = next((int(argument) for argument in arguments if argument.isdigit()), 30)
+    parts = {"distortion": distortion, "regions": regions, "assess": assessments}
+    for name in [name for name in parts if name in arguments] or parts:
+        parts[name](count)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

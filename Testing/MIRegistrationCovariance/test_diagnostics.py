@@ -1,6 +1,7 @@
 """Each way of failing is said, with its reason."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +10,26 @@ from scipy import ndimage
 from ImagePoseLib import Verdict, Volume
 from ImagePoseLib.rigid import rigid_matrix
 from MIRegistrationCovarianceLib import register
-from Testing.MIRegistrationCovariance.heads import error_of, full_pair, said, small_pair, with_array
+from MIRegistrationCovarianceLib.samples import sample_pair
+from Testing.MIRegistrationCovariance.heads import (
+    TARGETS,
+    error_of,
+    full_pair,
+    said,
+    small_pair,
+    small_result,
+    with_array,
+)
+from Testing.MIRegistrationCovariance.impostors import MOUSE, flipped, vertebrae
 from Testing.MIRegistrationCovariance.truth import (
+    binned,
     cropped,
+    errors,
     mirrored,
     moved,
     random_motion,
     real_pair,
-    rms_error,
+    scan,
 )
 
 HALF_TURN = rigid_matrix((0, 0, 0), (0, 0, np.pi))
@@ -79,9 +92,9 @@ def test_symmetric_anatomy_is_not_taken_for_a_mirror_image():
 
 @pytest.mark.usefixtures("real_data")
 def test_the_real_epi_is_refused_as_supplied_and_trusted_when_flipped():
-    given, flipped = register(*real_pair("brain")), register(*real_pair("flipped brain"))
+    given, restored = register(*real_pair("brain")), register(*real_pair("flipped brain"))
     assert "mirror image of the moving volume fits clearly better" in said(given)
-    assert flipped.verdict == Verdict()
+    assert restored.verdict == Verdict()
 
 
 def test_a_bar_can_slide_along_its_length():
@@ -120,10 +133,12 @@ def test_the_real_cylinder_can_slide_and_spin():
 
 
 @pytest.mark.usefixtures("real_data")
-@pytest.mark.parametrize("seed", range(4))
-def test_the_real_pet_whose_outline_lies_outside_the_skin_is_near_its_ct_or_not_trusted(seed):
-    result = register(*real_pair("thigh"), seed=seed)
-    assert rms_error(result.moving_to_fixed, np.eye(4), result.targets) < 4 or not result.verdict.reliable
+def test_the_real_pet_shares_too_little_detail_with_its_ct_and_gets_wide_bars():
+    result = register(*real_pair("thigh"))
+    assert "matches only faintly" in said(result)
+    missed = np.linalg.norm(errors(result.moving_to_fixed, np.eye(4), result.targets), axis=1)
+    assert (missed < result.error_95(result.targets)).all()
+    assert np.isfinite(result.error_95(result.targets)).all()
 
 
 def test_with_the_search_off_a_wrong_optimum_is_kept_but_not_trusted():
@@ -164,3 +179,47 @@ def test_small_features_decide_between_the_ends_of_a_symmetric_outline(seed):
     result = register(fixed, moved(moving, motion))
     assert error_of(result, np.linalg.inv(motion)) < 0.5
     assert result.verdict.reliable
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_second_contrast_that_is_mirrored_on_any_axis_is_refused(axis):
+    fixed, moving, _ = small_pair()
+    assert "mirror image of the moving volume fits" in said(register(fixed, flipped(moving, axis)))
+
+
+def test_a_stranger_of_the_same_build_is_refused_and_its_error_is_not_determined():
+    result = register(small_pair()[0], binned(sample_pair(1)[1], (2, 2, 1)))
+    assert "little better than a mirror image's" in said(result)
+    assert np.isinf(result.error_95(TARGETS)).all()
+    assert result.error_in_words == "The error in the overlap is not determined."
+
+
+def test_a_mouse_is_judged_as_a_person_is():
+    result = register(*(moved(volume, MOUSE) for volume in small_pair()[:2]))
+    assert result.grade == "reliable"
+    np.testing.assert_allclose(
+        result.error_95(0.08 * TARGETS), 0.08 * small_result().error_95(TARGETS), rtol=0.3
+    )
+    assert "µm" in result.judged(targets=0.08 * TARGETS).error_in_words
+
+
+def test_differing_patient_ids_are_refused_unless_meant_and_are_never_kept():
+    volumes = [
+        replace(one, patient_id=name)
+        for one, name in zip(small_pair()[:2], ("ID-4711", "ID-0815"), strict=True)
+    ]
+    refused, meant = register(*volumes), register(*volumes, different_patients=True)
+    assert "patient IDs differ" in said(refused)
+    assert meant.verdict.reliable
+    assert "ID-" not in refused.to_json() + meant.to_json() + repr(refused)
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_next_real_vertebra_is_a_look_alike():
+    assert "next vertebra" in said(register(vertebrae(84), vertebrae(70), tolerance=2.5))
+
+
+@pytest.mark.usefixtures("real_data")
+def test_another_real_head_is_refused():
+    result = register(scan("heads/a_t1.nrrd"), scan("heads/d_t1.nrrd"))
+    assert re.search("another person|no shared information", said(result))

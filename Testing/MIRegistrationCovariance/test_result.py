@@ -14,7 +14,7 @@ from MIRegistrationCovarianceLib.transform.parameters import (
     rms_distance,
     to_matrix,
 )
-from Testing.MIRegistrationCovariance.heads import TARGETS, said, small_pair, small_result
+from Testing.MIRegistrationCovariance.heads import TARGETS, error_of, said, small_pair, small_result
 from Testing.MIRegistrationCovariance.truth import moved
 
 
@@ -96,3 +96,38 @@ def test_a_result_survives_json():
 def test_an_unknown_kind_of_covariance_is_refused():
     with pytest.raises(InputError, match="total, noise, bound"):
         small_result().target_covariance(TARGETS, "all")
+
+
+def test_targets_are_named_in_the_verdict_and_new_ones_drop_the_names():
+    result = small_result().judged(targets=TARGETS[:1], target_names=["optic chiasm"], tolerance=0.01)
+    assert 'at "optic chiasm"' in said(result)
+    assert "at target 1" in said(result.judged(targets=TARGETS[1:2]))
+    with pytest.raises(InputError, match="one for each target"):
+        result.judged(target_names=["one", "two"])
+
+
+def test_landmarks_that_set_the_start_are_no_independent_check():
+    fixed, moving = true_landmarks()
+    landmarks = fixed[:5], moving[:5]
+    result = register(*small_pair()[:2], landmarks=landmarks, landmarks_set_start=True, search=False)
+    assert error_of(result) < 0.2
+    assert "not an independent check" in result.verdict.notes[0]
+    assert result.judged(landmarks=(fixed, moving)).independent_landmarks.tolist() == [False] * 5 + [True] * 3
+
+
+def test_large_errors_are_amber_unless_a_tolerance_accepts_them():
+    assert small_result().grade == "reliable"
+    far = small_result().judged(targets=[[0, 0, 300]])
+    assert (far.grade, far.judged(tolerance=50).grade) == ("imprecise", "reliable")
+    assert far.judged(tolerance=1).grade == "unreliable"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        ([-2.1, 0, 0.4], "2.1 mm to the patient's left, 0.40 mm superior"),
+        ([0, -0.038, 0, 1.5], "38 µm posterior; turned 1.5° about the anterior-posterior axis"),
+    ],
+)
+def test_a_shift_is_said_in_words(parameters, words):
+    assert replace(small_result(), parameters=np.array(parameters)).shift_in_words == words

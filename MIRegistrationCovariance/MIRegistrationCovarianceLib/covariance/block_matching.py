@@ -127,6 +127,11 @@ class BlockMatch:
         surest = np.argsort(-leads)[:count]
         return float(np.mean(_SQUARED_DISTANCES[best, expected][surest] <= 1))
 
+    @property
+    def expected_score(self) -> float:
+        """The mean score at the shifts that the neighbours point to, which no block can pick by chance."""
+        return float(self.scores[self.neighbours_scores.argmax(axis=0), np.arange(len(self))].mean())
+
     def measure(self) -> BlockShifts:
         """The best whole shift, which the neighbours help to choose, and one Gauss-Newton step from it."""
         advice = self.neighbours_scores - self.neighbours_scores.max(axis=0)

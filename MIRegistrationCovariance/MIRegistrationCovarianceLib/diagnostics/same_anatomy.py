@@ -66,8 +66,13 @@ class DetailEvidence:
     @property
     def locates_blocks(self) -> bool:
         """Whether single blocks can be placed, so that local shifts can be measured."""
-        least = thresholds.AGREEMENT[0 if self.overlap >= thresholds.AMPLE_OVERLAP else 1]
-        return self.agreement >= least or self.is_exact
+        if self.overlap < thresholds.AMPLE_OVERLAP:
+            return self.agreement >= thresholds.PARTIAL_AGREEMENT
+        is_deformed = (
+            self.agreement >= thresholds.DEFORMED_AGREEMENT
+            and self.match.expected_score >= thresholds.DEFORMED_SCORE
+        )
+        return self.agreement >= thresholds.AGREEMENT[0] or is_deformed or self.is_exact
 
     def is_clear(self, lead: Lead) -> bool:
         """The less the blocks agree, the longer the lead must be."""
@@ -75,7 +80,7 @@ class DetailEvidence:
 
     def is_decisive(self) -> bool:
         """Whether this is the same anatomy beyond doubt, the right way round."""
-        return self.agreement >= thresholds.AGREEMENT[1] and self.is_clear(self.lead_over_mirror())
+        return self.agreement >= thresholds.PARTIAL_AGREEMENT and self.is_clear(self.lead_over_mirror())
 
     def lead_over(self, pose: Pose) -> Lead:
         if not self._has_blocks:

@@ -5,9 +5,13 @@ The others were set by judgement.
 """
 
 # The share of the surest blocks that their neighbours confirm, and the paired t by which the result must then
-# lead its mirror image: the first of each together, or the second, or anything between. True pairs had 0.40
-# with a t of 19, and from 0.6 on a t of 9 or more. Impostors had a t of 7 at most, and 2 from 0.4 on.
-AGREEMENT, LEAD_T = (0.3, 0.6), (14.0, 5.0)
+# lead its mirror image: the first of each together, or the second, or anything between. True rigid pairs had
+# 0.60 with a t of 14, and 0.94 with 9. The nearest impostors had 0.44 with 16, and 0.63 with 3.5.
+AGREEMENT, LEAD_T = (0.5, 0.8), (12.0, 5.0)
+PARTIAL_AGREEMENT = 0.7  # needed without ample overlap
+# Deformed anatomy agrees less, but scores well at its neighbours' shifts. A joint of pork had 0.39 and 1.07.
+# Impostors with ample overlap scored 0.36 at most.
+DEFORMED_AGREEMENT, DEFORMED_SCORE = 0.33, 0.7
 # Of the mean scores. The result's pose is fitted more finely than the others, which alone gives up to 1.03.
 LEAD_RATIO = 1.08
 SLIGHT_T = 4.0  # as between PET and CT; impostors reach it too, so it only keeps the error bars finite
