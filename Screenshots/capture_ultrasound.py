@@ -108,10 +108,11 @@ def result_and_measurements():
 def live():
     click(ui.liveSampleButton)
     with slicer.util.RenderBlocker():  # which a machine without a graphics card could not keep up with
-        wait_until(lambda: panel.live.session is not None and panel.live.session.poll().frames > 135)
+        wait_until(lambda: panel.live.session is not None and panel.live.session.poll().frames > 110)
     browser = browser_showing(panel.parameters.liveSource)
     browser.SetPlaybackActive(False)
-    settle(0.5)
+    wait_until(lambda: panel.live.gauge.advice.text == "Good speed", 2.5)
+    settle(0.2)
     capture(CHECKOUT / "Screenshots" / "ultrasound-live.png", turns=2)
     browser.SetPlaybackActive(True)
     rest(panel)

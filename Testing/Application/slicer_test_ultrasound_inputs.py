@@ -4,10 +4,12 @@ import importlib.util
 import unittest
 
 import numpy as np
+import qt
 import slicer
 from PIL import Image
 
 from FreehandSpeckleTrackingLib import Calibration, scene
+from FreehandSpeckleTrackingLib.files.poses import write_poses
 from FreehandSpeckleTrackingLib.files.sweeps import write_sweep
 from ImagePoseLib.rigid import transform_points
 from Testing.Application.driving import REAL_DATA, load_sample, node_ids
@@ -113,6 +115,25 @@ class Inputs(UltrasoundCase):
         self.assertLess(self.logic.result(self.reconstruct()).frame_error[-1], alone)
         self.assertEqual(self.ui.trackerSelector.nodeCount(), 1)
 
+    def test_a_table_of_poses_needs_no_calibration_or_direction_and_joins_another_sweep(self):
+        whole = true_sweep()
+        second = scene.completed(scene.adding_sweep(slicer.mrmlScene, whole.part(18), "Second"))
+        self.choose(add_sweep(frames=whole.frames[:22], times=None), direction=None)
+        pick(self.ui.calibrationComboBox, "None")
+        write_poses(self.folder / "poses.csv", whole.part(0, 22), whole.poses[:22], np.zeros(22))
+        self.panel.trackers.load(str(self.folder / "poses.csv"))
+        self.ui.trackerPositionSpinBox.value = 0.1
+        rest(self.panel)
+        self.ui.joinList.item(0).setCheckState(qt.Qt.Checked)
+        self.reconstruct()
+        self.assert_verdict("good", "2 sweeps in one volume")
+        joined = self.state.outcome.current.reconstruction.joined[0]
+        np.testing.assert_allclose(joined.poses[-1], whole.poses[-1], atol=1e-4)
+        self.save_and_reopen()
+        self.assert_verdict("good", "2 sweeps in one volume")
+        slicer.mrmlScene.RemoveNode(slicer.mrmlScene.GetNodeByID(second.GetID()))
+        self.assert_verdict("good", "2 sweeps in one volume")
+
 
 class Calibrations(UltrasoundCase):
     def calibrate(self, name):
@@ -139,6 +160,29 @@ class Calibrations(UltrasoundCase):
         self.assertEqual(self.calibrate("Ruler").route, "length")
         self.assertAlmostEqual(self.logic.result(self.reconstruct()).length.value, 8, delta=0.2)
         self.assertTrue(self.chart().GetTitle().startswith("Displacement"))
+
+    def test_with_no_calibration_that_fits_a_length_a_direction_and_one_click_give_a_result(self):
+        self.choose(add_sweep(spacing=(0.15, 0.15)), direction=None)
+        self.assertIn("No calibration fits", self.panel.calibrations.advice.text)
+        self.assertFalse(self.ui.newCalibrationSection.collapsed)
+        self.assert_blocked("length")
+        self.ui.lengthSpinBox.value = 8
+        self.head(1)
+        self.assertEqual(self.ui.reconstructButton.text, "Calibrate and reconstruct")
+        self.assertAlmostEqual(self.logic.result(self.reconstruct()).length.value, 8, delta=0.2)
+        for spacing, name in ((0.125, "Probe"), (0.15, "Linear, 17 mm deep")):
+            self.choose(add_sweep(spacing=(spacing, spacing)), direction=None)
+            self.assertEqual(self.ui.calibrationComboBox.currentText, name)
+
+    def test_a_sweep_checks_the_chosen_calibration_and_then_extends_it(self):
+        for length, kind in ((16, "bad"), (7.8, "good")):
+            self.ui.lengthSpinBox.value = length
+            self.press(self.ui.checkButton)
+            self.assertEqual(self.panel.calibrating.bar.message.kind, kind)
+        self.press(self.ui.extendButton)
+        self.assertEqual(self.ui.calibrationComboBox.currentText, "Probe (2)")
+        self.assertIn("From 2 sweeps", self.ui.calibrationLabel.text)
+        self.assertEqual(self.calibration.GetText(), calibration_text())
 
     def test_a_kept_calibration_is_there_next_time_and_is_not_replaced_unasked(self):
         pick(self.ui.routeComboBox, "The sweep's length")

@@ -91,6 +91,13 @@ class Live(LiveCase):
         self.assert_tracked(self.frames)
         self.assertIn("depth or zoom changed", self.panel.live.message.text)
 
+    def test_a_calibration_that_does_not_fit_ends_the_sweep_at_once_and_says_so(self):
+        self.ui.liveSpacingSpinBox.value = 0.2
+        self.start(self.source)
+        self.send(self.frames[:1])
+        self.assert_kept(self.frames[:1])
+        self.assertIn("does not fit", self.panel.live.message.text)
+
     def test_closing_the_scene_keeps_the_frames(self):
         self.start(self.source)
         self.send(self.frames[:12])

@@ -21,6 +21,7 @@ _NUMERICS = ("calibration.fit", "tracking.reconstruction", "tracking.live", "sam
 class SweepPanel(Panel["SweepState", SweepLogic]):
     def setupPanel(self) -> None:
         layouts.addLayouts()
+        self._isReady = False
         self.layoutSwitch = layouts.LayoutSwitch()
         self.form.enabled = False
         self._loading = BackgroundJob(
@@ -32,7 +33,7 @@ class SweepPanel(Panel["SweepState", SweepLogic]):
 
     def ready(self) -> SweepPanel:
         """Make the sections, unless they are there, waiting for the numerics if need be."""
-        if self.sections:
+        if self._isReady:
             return self
         from FreehandSpeckleTrackingLib.gui import sections
 
@@ -51,7 +52,7 @@ class SweepPanel(Panel["SweepState", SweepLogic]):
         self.outcome = self.add(sections.OutcomeSection(self))
         self.measuring = self.add(sections.MeasuringSection(self))
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
-        self.form.enabled = True
+        self._isReady = self.form.enabled = True
         self.updateNow()
         if self.entered:
             self.enter()
@@ -61,6 +62,11 @@ class SweepPanel(Panel["SweepState", SweepLogic]):
         from FreehandSpeckleTrackingLib.gui.state import readState
 
         return readState(self.parameters, self.region.preview)
+
+    def requestUpdate(self, *_event: Any) -> None:
+        """Not during a live sweep, whose source may be a watched node and needs all the time."""
+        if not (self._isReady and self.live.recording):
+            Panel.requestUpdate(self)
 
     def exit(self) -> None:
         Panel.exit(self)

@@ -73,8 +73,10 @@ class Record:
     @cached_property
     def geometry(self) -> str:
         """Names where the frames lie, so it is the same for another voxel size, and after a save."""
+        places = [self.playback, *(source.frame_to_world for source in self.sources[1:])]
+        numbers = np.nan_to_num(np.concatenate(places)).round(3).ravel() + 0.0  # adding 0 turns -0 into 0
         sums = [source.frames_checksum for source in self.sources]
-        return f"{zlib.crc32(np.r_[self.playback.round(3).ravel() + 0.0, sums].astype('<f8').tobytes()):08x}"
+        return f"{zlib.crc32(np.r_[numbers, sums].astype('<f8').tobytes()):08x}"
 
     def texts(self) -> tuple[str, str]:
         """The first sweep's trajectory, and all the rest."""

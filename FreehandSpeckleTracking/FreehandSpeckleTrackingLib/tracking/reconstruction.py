@@ -32,6 +32,7 @@ from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import PositionError, Volume
 
 NEEDS_POSITIONS = "Calibration needs positions as well as orientations: columns x, y and z."
+_JOINED = "Only the tracker joins the sweeps. Check by eye that they meet, as the patient may have moved."
 _KIND, _VERSION = "reconstruction", 2
 # The margin of the sweep's length, as a share of it, beyond which a green tick would promise too much.
 # It is a convention, and was not tuned.
@@ -92,7 +93,7 @@ class Reconstruction:
         verdicts = list(enumerate((part.trajectory.verdict for part in self.parts), 1))
         return Verdict(
             tuple(f"Sweep {number}: {reason}" for number, one in verdicts for reason in one.reasons),
-            tuple(f"Sweep {number}: {note}" for number, one in verdicts for note in one.notes),
+            tuple(f"Sweep {number}: {note}" for number, one in verdicts for note in one.notes) + (_JOINED,),
         )
 
     @property
@@ -149,7 +150,8 @@ class Reconstruction:
                 "Read each measurement with its interval. To narrow it, calibrate from this sweep's length."
             )
             return Headline("imprecise", f"Rough: {size}", advice)
-        return Headline("reliable", f"Reliable: {size}", "Check the anatomy by eye, then measure.")
+        advice = _JOINED if self.joined else "Check the anatomy by eye, then measure."
+        return Headline("reliable", f"Reliable: {size}", advice)
 
     def key_figures(self) -> dict[str, Any]:
         """The columns of a batch's summary; of the first sweep, if there are several."""

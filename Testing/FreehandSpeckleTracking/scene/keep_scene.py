@@ -4,6 +4,7 @@ python -m Testing.Application.run --script Testing/FreehandSpeckleTracking/scene
 """
 
 import json
+from pathlib import Path
 
 import numpy as np
 import slicer
@@ -12,7 +13,9 @@ from FreehandSpeckleTrackingLib import scene
 from ImagePoseLib.rigid import transform_points
 from Testing.Application.driving import open_panel
 from Testing.Application.ultrasound_case import MODULE, add_sweep, calibration_text, rest, true_sweep
-from Testing.FreehandSpeckleTracking.scene.small_scans import KEPT_SCENE
+
+KEPT_SCENE = Path(__file__).with_name("sweep-version-2.mrb")
+assert not KEPT_SCENE.exists()
 
 panel = open_panel(MODULE).ready()
 sweep = add_sweep(frames=true_sweep().frames[:26] & 0xFC, times=true_sweep().times[:26])  # a smaller file

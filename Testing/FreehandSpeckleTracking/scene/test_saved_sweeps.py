@@ -5,7 +5,6 @@ import pytest
 from FreehandSpeckleTrackingLib import scene as nodes
 from FreehandSpeckleTrackingLib.scene.outlines import OUTLINES, draw_outlines
 from ImagePoseLib import InputError
-from ImagePoseLib.scene.markups import points_from_node
 from Testing.FreehandSpeckleTracking.scene.small_scans import KEPT_SCENE, reconstruct
 
 
@@ -43,14 +42,17 @@ def test_a_newer_or_damaged_result_is_refused(frames, calibration, role, edit, m
         nodes.SweepResult(volume)
 
 
-def test_a_scene_of_the_first_format_still_measures_and_reconstructs(workspace):
-    workspace.load(KEPT_SCENE)
-    expected = json.loads(KEPT_SCENE.with_suffix(".json").read_text())
+@pytest.mark.parametrize(
+    "kept", sorted(KEPT_SCENE.parent.glob("sweep-version-*.mrb")), ids=lambda path: path.stem
+)
+def test_a_scene_of_each_format_still_measures_and_reconstructs(workspace, kept):
+    workspace.load(kept)
+    expected = json.loads(kept.with_suffix(".json").read_text())
     (volume,) = nodes.result_volumes(workspace.scene)
     result, line = nodes.SweepResult(volume), workspace.scene.GetFirstNodeByClass("vtkMRMLMarkupsLineNode")
     assert result.why_withdrawn() is None
     assert result.trajectory.length.interval == pytest.approx(expected["sweep"])
-    assert result.distance(points_from_node(line)).interval == pytest.approx(expected["line"])
+    assert nodes.measure_line(result, line).interval == pytest.approx(expected["line"])
     inputs = map(volume.GetNodeReference, ("sweep", "calibration"))
     again = nodes.SweepResult(reconstruct(*inputs, **result.options)).trajectory
     assert again.length.value == pytest.approx(result.trajectory.length.value, rel=0.1)

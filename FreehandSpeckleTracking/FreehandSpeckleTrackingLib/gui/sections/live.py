@@ -62,6 +62,10 @@ class LiveSection(SweepSection):
         self.shortcut.autoRepeat = False  # a foot switch may be held down
         self.shortcut.connect("activated()", self._onKey)
 
+    @property
+    def recording(self) -> bool:
+        return self.session is not None and self.session.recorder.ended is None
+
     def start(self) -> None:
         parameters = self.panel.parameters
         calibration = None if parameters.recordOnly else calibration_from_node(parameters.calibration)
@@ -88,7 +92,7 @@ class LiveSection(SweepSection):
                 self.panel.parameters.calibration = node
                 self._running.reconstruct()
 
-        self.panel.run(self.bar, session.follow, finish)
+        self.panel.run(self.bar, session.follow, finish, [None if calibration is None else node])
 
     def stop(self) -> None:
         if self.session is not None:
@@ -102,7 +106,7 @@ class LiveSection(SweepSection):
 
     def refresh(self, state: SweepState) -> None:
         parameters, ui = self.panel.parameters, self.ui
-        recording = self.session is not None and self.session.recorder.ended is None
+        recording = self.recording
         offerOnly(ui.liveSourceSelector, could_be_live)
         self._directions.show(parameters.liveDirection or None)
         ui.liveSettings.enabled = ui.liveSampleButton.enabled = self.panel.busyReason() is None
