@@ -63,7 +63,7 @@ class Live(LiveCase):
         self.assertNotIn("FAST", live.gauge.advice.text)
         wait_until(lambda: self.panel.parameters.outputVolume is not None)
         self.assert_shown(self.panel.parameters.outputVolume)
-        self.assertEqual(live.message.text, "✔ 160 frames were recorded and kept")
+        self.assertEqual(live.message.text, "✔ Frames recorded and kept: 160")
         self.assertAlmostEqual(
             self.logic.result(self.panel.parameters.outputVolume).length.value, 28.6, delta=2
         )

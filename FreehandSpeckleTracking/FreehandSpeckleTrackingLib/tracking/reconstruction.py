@@ -93,7 +93,7 @@ class Reconstruction:
         verdicts = list(enumerate((part.trajectory.verdict for part in self.parts), 1))
         return Verdict(
             tuple(f"Sweep {number}: {reason}" for number, one in verdicts for reason in one.reasons),
-            tuple(f"Sweep {number}: {note}" for number, one in verdicts for note in one.notes) + (_JOINED,),
+            (*(f"Sweep {number}: {note}" for number, one in verdicts for note in one.notes), _JOINED),
         )
 
     @property

@@ -149,8 +149,7 @@ def test_what_cannot_be_tracked_is_refused_and_its_frames_are_kept(scene, sweep,
         Scanner(scene, calibration=probe)
     scanner = Scanner(scene, matrix=NO_PIXEL_SIZE, calibration=probe, direction=1)
     scanner.send(FRAMES)
-    with pytest.raises(InputError, match="pixel size"):
-        scanner.live.follow()
+    scanner.live.follow()
     scanner.live.poll()
     assert "pixel size" in scanner.live.recorder.ended
     assert len(scanner.kept(scene)) == len(FRAMES)

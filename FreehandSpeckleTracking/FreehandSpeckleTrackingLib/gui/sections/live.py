@@ -88,7 +88,7 @@ class LiveSection(SweepSection):
         self._timer.start(_POLL_INTERVAL)
 
         def finish(_nothing: None) -> None:
-            if self._keep() is not None and calibration is not None:
+            if self._keep() is not None and calibration is not None and session.refusal is None:
                 self.panel.parameters.calibration = node
                 self._running.reconstruct()
 
@@ -191,7 +191,7 @@ class LiveSection(SweepSection):
         if status.missed:
             missed = _("{count} or more frames never arrived. Close other work, or lower the frame rate.")
             remarks.append(missed.format(count=status.missed))
-        kept = _("{count} frames were recorded and kept").format(count=status.frames)
+        kept = _("Frames recorded and kept: {count}").format(count=status.frames)
         if status.frames:
             self.message.show("warning" if remarks else "good", kept, remarks)
         else:

@@ -36,6 +36,7 @@ class LiveSweep:
 
     With no calibration the frames are only recorded, as for calibrating. The other options are those of
     `FrameRecorder`. `preview` is the volume so far, where the axial view shows the first frame upright.
+    `refusal` says why the frames could not be tracked, which ends the recording.
     """
 
     def __init__(
@@ -47,14 +48,14 @@ class LiveSweep:
         self.direction = None if direction is None else TrackSettings(direction=direction).direction
         self._queue: queue.SimpleQueue[tuple[Array, float]] = queue.SimpleQueue()
         self._motion: LiveState | None = None
-        self._refusal: str | None = None
+        self.refusal: str | None = None
         self.preview: Volume | None = None
         self.recorder = FrameRecorder(source, lambda *frame: self._queue.put(frame), **recording)
 
     def poll(self) -> LiveStatus:
         """Call it several times a second. It also ends the recording if that cannot go on."""
-        if self._refusal is not None:
-            self.recorder.stop(self._refusal)
+        if self.refusal is not None:
+            self.recorder.stop(self.refusal)
         self.recorder.check()
         return LiveStatus(len(self.recorder.times), self.recorder.missed, self._motion)
 
@@ -65,10 +66,11 @@ class LiveSweep:
             time.sleep(seconds / 10)
 
     def stop(self, why: str = "") -> None:
-        self.recorder.stop(why)
+        self.recorder.stop(self.refusal or why)
 
     def keep(self, scene: Any) -> Node:
         """Stop, and add the frames to the scene. Returns their sequence, or None if none came."""
+        self.stop()
         return self.recorder.keep(scene)
 
     def follow(self, progress: Progress | None = None) -> None:
@@ -93,8 +95,7 @@ class LiveSweep:
                     before, drawn = drawn, self._grow(volume, frames, tracker.poses(), drawn)
                     shown = time.perf_counter() if drawn > before else shown
         except InputError as error:
-            self._refusal = str(error)
-            raise
+            self.refusal = str(error)
 
     def _tracker(self, calibration: Calibration) -> LiveTracker:
         if self.recorder.spacing is None:
