@@ -2,7 +2,7 @@
 
 python -m Testing.Benchmarks.registration_weak_pairs [STARTS]
 
-About 40 seconds for the default 4 starts a pair. The error of a real pair is the RMS distance, over the
+About a minute for the default 4 starts a pair. The error of a real pair is the RMS distance, over the
 overlap, from the scanner's own alignment, which is itself true only to 2 or 3 mm. That of the ultrasound is
 the mean distance between its landmarks.
 """

@@ -85,6 +85,7 @@ def _by_structure(
     for candidate in by_information[: thresholds.STRUCTURAL_RIVALS]:
         if candidate.ranking_score >= LEAST_RIVAL_SHARE * best.ranking_score:
             structural.add(candidate.fit.pose)
+    structural.slide_winner()
     ranked = structural.ranked(search=settings.search)
     if not ranked or not ranked[0].ranking_score:
         kept = structural.from_start

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
@@ -84,10 +85,20 @@ class StructuralOptima:
             return None
         scores = self._scan.significances(fit.pose)
         unshifted = float(scores.flat[scores.size // 2])
-        rating = dict(vars(rate_candidate(pyramid, fit, self._start)), significance=unshifted)
+        rating: dict = dict(vars(rate_candidate(pyramid, fit, self._start)), significance=unshifted)
         distance = pyramid.separation(fit.pose, self._start) / pyramid.local_scale
         self._found.append(StructuralCandidate(**rating, distance=distance))
         return self._found[-1], scores
+
+    def slide_winner(self) -> None:
+        """Climb from either side of a far winner, along its weakest motion. A limb has several optima."""
+        for winner in best_first(self._found)[:1]:
+            if winner.ranking_score and not winner.near_start:
+                weakest = eigh(winner.fit.curvature(), winner.fit.step_metric)[1][:, 0]
+                for way in (-1, 1):
+                    self._finish(
+                        winner.fit.pose.stepped(way * thresholds.SLIDE * self.pyramid.local_scale * weakest)
+                    )
 
     def ranked(self, *, search: bool) -> list[Candidate]:
         """The winner first. With the search off, a far optimum can only be a rival."""

@@ -117,5 +117,6 @@ NOISY_AGREEMENT = 0.25  # of all edges; ultrasound / MR has less. By judgement
 CHANCE_SIGNIFICANCE = 2.5  # standard deviations; an optimum needs this much even where it lies at the start
 CONFIRMING_SIGNIFICANCE = 6.0  # the highest of all shifts reaches about 4 by chance
 STRUCTURAL_RIVALS = 3  # the most peaks of the scan, and optima of the mutual information, that are compared
+SLIDE = 1.5  # local scales; the thigh's two optima are 1.3 apart
 LEAST_START_OVERLAP = 0.2  # a start that overlaps less is not worth keeping; not varied
 WITHIN_REACH = 4.0  # how far a shift may take a start when the search is off
