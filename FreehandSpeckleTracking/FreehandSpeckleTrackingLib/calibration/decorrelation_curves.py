@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from FreehandSpeckleTrackingLib.in_plane.band_matching import BAND_LAGS, band_distances
 from FreehandSpeckleTrackingLib.in_plane.banded_least_squares import pair_sums
@@ -31,6 +30,8 @@ class Curve:
 
 def depth_curves(seen: Observations, model: SpeckleModel, steps: Array) -> tuple[Curve, ...]:
     """Of the speckle, from the (tz, tilt, yaw) steps between the frames."""
+    from scipy.optimize import nnls  # slow to load, and only calibration needs it
+
     distances = np.abs(pair_sums(seen.between_keys(steps), seen.lags) @ seen.grid.elevation_basis.T)
     usable = np.isfinite(seen.correlation) & (seen.echo[:, None] > 0.5)
     third = np.repeat(np.arange(seen.grid.layout[0]) * 3 // seen.grid.layout[0], seen.grid.layout[1])

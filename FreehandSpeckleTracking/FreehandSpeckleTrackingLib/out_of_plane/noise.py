@@ -11,17 +11,17 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 
 
 def require_echoes(sweep: Sweep, motion: InPlaneMotion, *, by_hand: bool = False) -> None:
-    """Raise `Untrackable` if only noise changes. `by_hand` says that the probe was not on a stage.
+    """Raise `Untrackable` if only noise changes. `by_hand` is for a sweep of tissue, not on a stage.
 
     Raw noise differs from pixel to pixel. Smoothed noise loses its correlation fastest at first, unlike
-    speckle, and it has no anatomy. A fixed pattern can pass for anatomy, but that slides under a hand.
+    speckle, and as fast in every band. A fixed pattern can pass for anatomy, but that slides under a hand.
     """
     decay = -np.log(np.clip(np.nanmedian(motion.bands.correlation[:, :3, 0], axis=0), 0.01, 1))
     first, second, third = np.diff(decay, prepend=0)
     if second < thresholds.NOISE_GROWTH * first and third < thresholds.NOISE_GROWTH * second:
         slide = np.ptp(motion.coarse.in_plane[:, :2].cumsum(axis=0), axis=0).max() / motion.pixel_size
         fixed = by_hand and slide < thresholds.LEAST_HAND_SLIDE
-        if fixed or band_features(motion).fading_ratio > thresholds.ANATOMY:
+        if fixed or band_features(motion).fading_ratio > thresholds.NOISE_FADING:
             raise Untrackable(ONLY_NOISE)
     if _neighbour_correlation(sweep, motion) < thresholds.WHITE_NOISE:
         raise Untrackable(ONLY_NOISE)

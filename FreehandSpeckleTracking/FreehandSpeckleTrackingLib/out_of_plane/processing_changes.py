@@ -41,7 +41,15 @@ def judge_processing(then: Processing, now: Processing, speed_ratio: float) -> t
         reasons.append(BLENDING)
     elif speed > thresholds.MOST_SPEED_CHANGE:
         reasons.append(PERSISTENCE)
+    hint = np.clip(now.blending - max(then.blending, thresholds.POSSIBLE_BLENDING), 0, 2) * (
+        plain and not blended
+    )
+    unchecked = (
+        0 < now.persistence < thresholds.WEAK_PERSISTENCE and not then.persistence and not now.null_depth
+    )
     errors = (
+        thresholds.WEAK_PERSISTENCE_ERROR * unchecked,
+        thresholds.POSSIBLE_BLENDING_ERROR * hint,
         thresholds.BLENDING_ERROR * filling,
         thresholds.SMOOTHING_ERROR * smoothing,
         thresholds.SPEED_ERROR * speed,

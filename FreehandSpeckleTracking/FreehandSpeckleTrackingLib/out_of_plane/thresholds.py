@@ -92,6 +92,7 @@ MOST_STRANGENESS = 0.25  # relative error from unusual band ratios, at which a s
 
 # Noise, set on simulations
 NOISE_GROWTH = 1.15  # of the decay's rise from one lag to the next. Averaged noise has 1, and speckle up to 3
+NOISE_FADING = 0.7  # as for `ANATOMY`; noise has 1, and fast, noisy speckle up to 0.55
 LEAST_HAND_SLIDE = 0.5  # band pixels over a whole sweep
 WHITE_NOISE = 0.15  # correlation of neighbouring pixels; speckle has over 0.5
 
@@ -106,7 +107,13 @@ GRAIN_NOISE = 0.08  # log ratio that tissue alone gives in plain speckle
 PROCESSED_GRAIN_NOISE = 0.25  # and that it adds in the real runs
 SMOOTHING_ERROR = 0.35  # relative error of length per log ratio of the grain beyond that
 MOST_SMOOTHING = 0.2  # log ratio beyond it
-CLEAR_BLENDING = 3.2  # standard errors; blending that costs over 10% of a length gave 3.3 or more
+# Standard errors of evidence for blending. Sweeps without any gave up to 2.7, or 3.9 where a running average
+# was undone too strongly. Blending that shortens a sweep by 15 to 20% gave 2 to 6, and more gave 8 or more.
+POSSIBLE_BLENDING, CLEAR_BLENDING = 2.0, 4.5
+POSSIBLE_BLENDING_ERROR = 0.06  # relative error of length for each standard error between the two
+# A weak running average before compression passes for a weaker one after it, and is only partly undone.
+# Clipped nulls hide that, so a weight under the first figure gives the relative error of the second.
+WEAK_PERSISTENCE, WEAK_PERSISTENCE_ERROR = 0.3, 0.13
 MOST_SPEED_CHANGE = 0.25  # log ratio, where frames are blended
 SPEED_ERROR = (
     0.7  # relative error of length per log ratio of speed, where frames are blended before compression

@@ -5,7 +5,7 @@ are more alike.
 """
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft, ndimage
 
 from FreehandSpeckleTrackingLib.geometry.numerics import TINY
 from FreehandSpeckleTrackingLib.in_plane.band_matching import search_peak
@@ -29,10 +29,9 @@ def find_turns(thumbnails: Array, pace: Array) -> tuple[Array, Array]:
     best = np.fmax.reduce(excess, axis=2)[:, 1:]
     score = np.nansum(best, axis=1) / np.maximum(np.isfinite(best).sum(axis=1), reach // 2)
     # Far pairs show a turn and near pairs place it.
-    peaks = signal.find_peaks(score, thresholds.POSSIBLE_RETURN, distance=reach // 2)[0]
-    sharp = np.nan_to_num(
-        np.nanmean(np.nan_to_num(excess[:, :3, :3].diagonal(axis1=1, axis2=2), nan=-1), axis=1)
-    )
+    highest = score == ndimage.maximum_filter1d(score, reach - 1)
+    peaks = np.flatnonzero(highest & (score >= thresholds.POSSIBLE_RETURN))
+    sharp = np.nan_to_num(excess[:, :3, :3].diagonal(axis1=1, axis2=2), nan=-1).mean(axis=1)
     nearby = np.clip(peaks[:, None] + np.arange(-3, 4), 0, len(keys) - 1)
     return keys[nearby[np.arange(len(peaks)), sharp[nearby].argmax(axis=1)]], score[peaks]
 
