@@ -80,7 +80,8 @@ def check_motion(sweep: Sweep, frames: Array, steps: Array) -> MotionFindings:
     ]
     # A real hand and real anatomy make one reference look odd now and then, so a neighbour must agree.
     is_odd = np.array([cause is not None for cause in causes])
-    is_false = (is_odd & has_neighbour(is_odd))[owner]
+    confirmed = is_odd & has_neighbour(is_odd)
+    is_false = confirmed[owner]
     slides, keeps_up = sliding(decays)
     slides = slides[owner]
 
@@ -101,9 +102,8 @@ def check_motion(sweep: Sweep, frames: Array, steps: Array) -> MotionFindings:
         owner
     ] * lengths
 
-    named = list(filter(None, causes))
-    if min(lengths[is_false].sum() / travel[-1], len(named) / len(causes)) > thresholds.MOST_FALSE_TRAVEL:
-        return MotionFindings((Counter(named).most_common(1)[0][0],), deviation)
+    if min(lengths[is_false].sum() / travel[-1], confirmed.mean()) > thresholds.MOST_FALSE_TRAVEL:
+        return MotionFindings((Counter(filter(None, causes)).most_common(1)[0][0],), deviation)
     if keeps_up or slides.mean() > thresholds.MOST_SLIDING:
         return MotionFindings((TISSUE_MOVED,), deviation)
     has_spun = np.ptp(deviation[:, 4].cumsum()) > np.radians(thresholds.MOST_SPIN)

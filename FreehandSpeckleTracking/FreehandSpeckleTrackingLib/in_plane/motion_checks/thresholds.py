@@ -22,7 +22,8 @@ FEWEST_IN_LINE, FEWEST_IN_FIT = 4, 20
 # Clutter in the gel under a real probe kept up to 0.8.
 STILL, KEPT = 2.5, 0.8
 # For a faint and a clear sign of sliding: octaves between the layers, and that over the scatter within them.
-SLIDING, SLIDING_CLARITY = (0.55, 0.7), (3.0, 4.5)
+# A hand that tilts while it nearly stops gave up to 0.9 octaves.
+SLIDING, SLIDING_CLARITY = (0.55, 1.0), (3.0, 4.5)
 # The same for a deep layer that outlives the skin, which no real anatomy showed. One such sign is enough.
 KEEPING_UP, KEEPING_UP_CLARITY = 1.7, 10.0
 # Of the image's depth. Rows above this may differ from the rest by clutter, or by skin that the probe drags.
