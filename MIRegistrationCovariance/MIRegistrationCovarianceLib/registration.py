@@ -117,7 +117,7 @@ def register(
     if landmarks_set_start:
         if initial is not None or demands["landmarks"] is None:
             raise InputError("A start from landmarks needs landmark pairs, and no starting transform.")
-        initial = start_from_landmarks(*demands["landmarks"], dof=dof)
+        initial = start_from_landmarks(demands["landmarks"][0], demands["landmarks"][1], dof)
         demands["starting_landmarks"] = demands["landmarks"]
     result = _result(
         (fixed, moving), (fixed_mask, moving_mask), settings, initial, progress, is_assessed=False
@@ -264,7 +264,8 @@ def _measured(
     """`result` with its errors and findings. `whole` is the pair without its masks, if it has any."""
     pyramid, best = alignment.pyramid, _free_fit(alignment, fit)
     matrix, dof = best.pose.moving_to_fixed, best.objective.dof
-    evidence, unmasked = DetailEvidence(pyramid, matrix, dof), whole and DetailEvidence(whole, matrix, dof)
+    evidence = DetailEvidence(pyramid, matrix, dof)
+    unmasked = DetailEvidence(whole, matrix, dof) if whole else None
     uncertainty = estimate_uncertainty(pyramid, best, evidence.resists)
     of_fit = uncertainty if best is fit else estimate_uncertainty(pyramid, fit, evidence.resists)
 

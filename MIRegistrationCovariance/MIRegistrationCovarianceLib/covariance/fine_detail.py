@@ -29,46 +29,58 @@ class Detail:
 
 
 class CommonGrid:
-    """The sampled image's grid, at a resolution that both images have and with few enough voxels."""
+    """The sampled image's grid, at a resolution that both images have and with few enough voxels.
 
-    def __init__(self, images: tuple[PreparedImage, PreparedImage], sampled_to_interpolated: Array) -> None:
+    It is coarser for a pair with speckle, which would otherwise be all the detail.
+    """
+
+    def __init__(
+        self,
+        images: tuple[PreparedImage, PreparedImage],
+        sampled_to_interpolated: Array,
+        *,
+        has_speckle: bool = False,
+    ) -> None:
         self._images = images
+        most_voxels, self._blur = thresholds.SPECKLED_GRID if has_speckle else thresholds.USUAL_GRID
         sampled, interpolated = (image.grid for image in images)
         theirs = interpolated.resolution_along((sampled_to_interpolated @ sampled.to_ras)[:3, :3])
-        self.grid = sampled.smoothed(_affordable(sampled, np.maximum(sampled.resolution, theirs)))
+        self.grid = sampled.smoothed(
+            _affordable(sampled, np.maximum(sampled.resolution, theirs), most_voxels)
+        )
         their_axes = (np.linalg.inv(sampled_to_interpolated) @ interpolated.to_ras)[:3, :3]
         self._partner = interpolated.smoothed(self.grid.resolution_along(their_axes))
         self._partner_image = sitk.GetImageFromArray(self._partner.values, isVector=False)
-        self._sampled_predicts: bool | None = None
+        self._predictor: int | None = None
 
-    def detail(self, sampled_to_interpolated: Array) -> Detail:
+    def detail(self, sampled_to_interpolated: Array, echoes: int | None = None) -> Detail:
         """The two images' detail at a pose.
 
         One image gets a second channel: the other's grey values as it predicts them. That serves contrasts
         in which a brighter tissue is sometimes brighter and sometimes darker. The first pose decides which.
+        If the image numbered `echoes` shows the other's edges, the channel is the size of that gradient.
         """
         points = map_points(sampled_to_interpolated, self._points)
         valid = self._own_data & self._images[1].allows(points, self._partner, 0, thresholds.LEAST_COVERAGE)
         valid = valid.reshape(self.grid.values.shape)
-        ours, theirs = [self.grid.values], [self._resampled(sampled_to_interpolated)]
-        if len(some := np.flatnonzero(valid)[::_TONE_STRIDE]):
-            first, second = ours[0].take(some), theirs[0].take(some)
-            (forward, explained), (backward, rivalled) = (
-                _tone_curve(first, second),
-                _tone_curve(second, first),
-            )
-            if self._sampled_predicts is None:
-                self._sampled_predicts = explained > rivalled
-            channels, curve = (ours, forward) if self._sampled_predicts else (theirs, backward)
-            channels.append(curve.take(_tone_index(channels[0], len(curve))))
-        weights = valid.astype(np.float32)
-        blur = gaussian_operators(valid.shape, thresholds.DETAIL_VOXELS)
+        images = self.grid.values, self._resampled(sampled_to_interpolated)
+        channels = [images[0]], [images[1]]
+        if echoes is not None:
+            channels[1 - echoes].append(np.linalg.norm(np.gradient(images[1 - echoes]), axis=0))
+        elif len(some := np.flatnonzero(valid)[::_TONE_STRIDE]):
+            first, second = (image.take(some) for image in images)
+            fitted = _tone_curve(first, second), _tone_curve(second, first)
+            if self._predictor is None:
+                self._predictor = int(fitted[1][1] > fitted[0][1])
+            curve = fitted[self._predictor][0]
+            channels[self._predictor].append(curve.take(_tone_index(images[self._predictor], len(curve))))
+        weights, blur = valid.astype(np.float32), gaussian_operators(valid.shape, self._blur)
         share = weights / (apply_operators(weights, blur) + np.finfo(np.float32).tiny)
         sampled, interpolated = (
-            np.array([one * weights - apply_operators(one * weights, blur) * share for one in channels])
-            for channels in (ours, theirs)
+            np.array([one * weights - apply_operators(one * weights, blur) * share for one in of_image])
+            for of_image in channels
         )
-        return Detail(sampled, interpolated, valid, np.maximum(ours[0], theirs[0]) < thresholds.DARK)
+        return Detail(sampled, interpolated, valid, np.maximum(*images) < thresholds.DARK)
 
     @cached_property
     def _points(self) -> Array:
@@ -82,7 +94,13 @@ class CommonGrid:
     def _resampled(self, sampled_to_interpolated: Array) -> Array:
         matrix = self._partner.from_ras @ sampled_to_interpolated @ self.grid.to_ras
         transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
-        image = sitk.Resample(self._partner_image, self.grid.size.tolist(), transform, sitk.sitkLinear)
+        image = sitk.Resample(
+            self._partner_image,
+            self.grid.size.tolist(),
+            transform,
+            sitk.sitkLinear,
+            useNearestNeighborExtrapolator=True,
+        )
         return sitk.GetArrayFromImage(image)
 
 
@@ -95,13 +113,13 @@ def gaussian_operators(shape: tuple[int, ...], deviation: float) -> tuple[Array,
     )
 
 
-def _affordable(grid: Grid, resolution: Array) -> Array:
+def _affordable(grid: Grid, resolution: Array, most_voxels: int) -> Array:
     """The finest resolution from this one on (mm²) whose voxels are few enough and nearly cubes."""
     least = resolution.max() / thresholds.MOST_ELONGATION**2
     tried = np.maximum(resolution, least * _COARSENINGS[:, None])
     steps = np.maximum(1.5 * np.sqrt(tried - grid.blur), grid.spacing)  # as `Grid.smoothed` thins
     counts = (grid.size * grid.spacing / steps).prod(axis=1)
-    return tried[np.argmax(counts <= max(thresholds.MOST_VOXELS, counts[-1]))]
+    return tried[np.argmax(counts <= max(most_voxels, counts[-1]))]
 
 
 def _tone_index(values: Array, count: int) -> Array:

@@ -6,10 +6,12 @@
 """
 
 # The common grid.
-MOST_VOXELS = 200_000  # sets the time; regions: 500,000 covered 3 points more
+# Its most voxels, and the deviation in voxels of the blur that is subtracted. The first sets the time;
+# regions: 500,000 covered 3 points more. Verdicts: blurs of 0.7 to 1.5 did about as well.
+USUAL_GRID = (200_000, 1.0)
+SPECKLED_GRID = (12_000, 1.5)  # chosen on one simulated sweep and one simulated fan
 MOST_ELONGATION = 1.6  # longest over shortest side of a voxel, so that blocks are sought as far every way
 LEAST_COVERAGE = 0.9  # share of a smoothed voxel that must be real data
-DETAIL_VOXELS = 1.0  # deviation of the blur that is subtracted; verdicts: 0.7 to 1.5 did about as well
 DARK = 0.08  # of the intensity range; where both images are darker, they show air
 
 # Blocks.

@@ -44,7 +44,7 @@ class DetailEvidence:
     def __init__(self, pyramid: Pyramid, moving_to_fixed: Array, dof: int) -> None:
         self._pyramid, self._dof = pyramid, dof
         self.pose = pose = pyramid.pose(moving_to_fixed)
-        self.common = CommonGrid(pyramid.images, pose.sampled_to_interpolated)
+        self.common, self._echoes = _view(pyramid, pose.sampled_to_interpolated)
         self.match = self._match_at(pose)
         self.voxel = float(np.cbrt(self.common.grid.spacing.prod()))  # mm
         self.overlap = pyramid.overlap(pose)
@@ -128,9 +128,23 @@ class DetailEvidence:
         return all(left < thresholds.RESISTING_SHARE * self._matched(self.match) for left in tried)
 
     def _match_at(self, pose: Pose) -> BlockMatch:
-        return BlockMatch(self.common.detail(pose.sampled_to_interpolated))
+        return BlockMatch(self.common.detail(pose.sampled_to_interpolated, self._echoes))
 
     @staticmethod
     def _matched(match: BlockMatch) -> float:
         """About the share of the detail's energy that matches."""
         return 1 - float(np.average(np.exp(-match.unshifted), weights=match.energies)) if len(match) else 0.0
+
+
+def _view(pyramid: Pyramid, matrix: Array) -> tuple[CommonGrid, int | None]:
+    """The common grid, and the number of the image that shows the other's edges as echoes, if one does."""
+    for number, image in enumerate(pyramid.images):
+        # Files seldom say that they are ultrasound, but it has an unscanned surround.
+        if pyramid.metric == "local" and image.grid.coverage is not None and not image.is_ct:
+            common = CommonGrid(pyramid.images, matrix, has_speckle=True)
+            by_edges, by_tones = (
+                BlockMatch(common.detail(matrix, echoes)).unshifted.sum() for echoes in (number, None)
+            )
+            if by_edges > thresholds.ECHO_GAIN * by_tones:
+                return common, number
+    return CommonGrid(pyramid.images, matrix), None

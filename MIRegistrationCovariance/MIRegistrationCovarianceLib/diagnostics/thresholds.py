@@ -24,6 +24,9 @@ STRONG_SHARE, EXACT_SCORE = 0.1, 1.5
 PLAIN_AGREEMENT, PLAIN_MATCH = 0.85, 0.5
 FAR_BEHIND = 0.75  # share of the mutual information, under which such a mirror image needs no closer look
 RESISTING_SHARE = 0.87  # of the match that a probe may leave; a real cylinder kept 0.92, and a thigh 0.82
+# An image is read as echoes if the other's edges explain it so many times better than its grey values do.
+# Simulated ultrasound gave 1.26 and 1.7; the one real volume, whose tissues differ in brightness, gave 1.04.
+ECHO_GAIN = 1.15
 MOST_RIVALS = 3  # other optima that are compared in detail
 LEAST_OVERLAP = 0.2  # of the smaller volume's structure
 
