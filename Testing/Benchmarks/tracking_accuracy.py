@@ -33,9 +33,8 @@ def cyst_error(sweep, path, cyst):
     """The relative error of the volume of a cyst outlined in each frame, and that in standard deviations."""
     pixels = in_space(np.indices(sweep.frames.shape[1:])[::-1].reshape(2, -1).T * sweep.spacing)
     outlines = np.array([cyst.contains(transform_points(pose, pixels)) for pose in sweep.poses])
-    # Noise lets the region finder take the whole of each drawn frame.
-    noise = np.random.default_rng(0).integers(20, 40, outlines.shape, np.uint8)
-    drawn = Sweep((noise + np.uint8(200) * outlines).reshape(sweep.frames.shape), sweep.spacing)
+    drawn = Sweep((30 + np.uint8(200) * outlines).reshape(sweep.frames.shape), sweep.spacing)
+    vars(drawn)["region"] = sweep.region  # a drawing has no echoes by which to find its own
     volume = compound(drawn, path.poses)
     found = path.volume_of(Volume(volume.array > 130, volume.ijk_to_ras))
     return found.value / cyst.volume - 1, (found.value - cyst.volume) / found.deviation

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import scipy.fft
+from scipy import ndimage
 
 from FreehandSpeckleTrackingLib import Sweep, calibrate, compound, track
 from FreehandSpeckleTrackingLib.simulation import (
@@ -53,6 +54,12 @@ def main():
         if name == "linear":
             to_and_fro = np.concatenate([frames, frames[::-1]] * 5)
             rows.append(row(name, to_and_fro, probe.spacing, calibration, unit))
+            smoothed = Sweep(ndimage.gaussian_filter(frames, (1, 3, 3)), probe.spacing)
+            by_anatomy = calibrate(smoothed, length=299 * 0.17)
+            assert by_anatomy.scales.speckle is None
+            rows.append(
+                row("linear, smoothed: bands alone", smoothed.frames, probe.spacing, by_anatomy, unit)
+            )
     print(f"One rfft2 takes {unit * 1000:.2f} ms.\n")
     print_table(
         ["Probe", "Frames", "rfft2 a frame", "Frames a second", "Input MB", "Volume MB", "Other memory MB"],

@@ -6,7 +6,7 @@ from FreehandSpeckleTrackingLib.out_of_plane import thresholds
 from FreehandSpeckleTrackingLib.preprocessing.processing import Processing
 
 BLENDING = (
-    "The scanner blends frames, or shows less contrast, than in the calibration. Switch off compound "
+    "The scanner blends frames more or less than in the calibration. Switch off compound "
     "imaging and persistence, or calibrate on a tracked or measured freehand sweep with these settings."
 )
 SMOOTHING = (
@@ -32,24 +32,21 @@ def judge_processing(then: Processing, now: Processing, speed_ratio: float) -> t
     noise = thresholds.GRAIN_NOISE + thresholds.PROCESSED_GRAIN_NOISE * then.processed
     smoothing = max(_log_ratio(then.grain, now.grain) - noise, 0)
     blended = plain and max(then.blending, now.blending) > thresholds.CLEAR_BLENDING
-    switched_on = then.blending < min(thresholds.CLEAR_BLENDING, now.blending / 2)
+    less, more = sorted((then.blending, now.blending))
+    switched = blended and less < min(thresholds.CLEAR_BLENDING, more / 2)
     speed = abs(np.log(speed_ratio)) * blended
     reasons = []
     if smoothing > thresholds.MOST_SMOOTHING:
         reasons.append(SMOOTHING)
-    elif filling > thresholds.MOST_FILLING or (blended and switched_on):
-        reasons.append(BLENDING)
-    elif speed > thresholds.MOST_SPEED_CHANGE:
+    elif speed > thresholds.MOST_SPEED_CHANGE and then.blending > thresholds.CLEAR_BLENDING:
         reasons.append(PERSISTENCE)
-    hint = np.clip(now.blending - max(then.blending, thresholds.POSSIBLE_BLENDING), 0, 2) * (
-        plain and not blended
-    )
-    unchecked = (
-        0 < now.persistence < thresholds.WEAK_PERSISTENCE and not then.persistence and not now.null_depth
-    )
+    elif filling > thresholds.MOST_FILLING or switched or speed > thresholds.MOST_SPEED_CHANGE:
+        reasons.append(BLENDING)
+    hint = np.clip(now.blending - max(then.blending, thresholds.POSSIBLE_BLENDING), 0, 2)
+    clipped = not now.null_depth and not then.persistence
     errors = (
-        thresholds.WEAK_PERSISTENCE_ERROR * unchecked,
-        thresholds.POSSIBLE_BLENDING_ERROR * hint,
+        thresholds.WEAK_PERSISTENCE_ERROR * (clipped and 0 < now.persistence < thresholds.WEAK_PERSISTENCE),
+        thresholds.POSSIBLE_BLENDING_ERROR * hint * (plain and not blended),
         thresholds.BLENDING_ERROR * filling,
         thresholds.SMOOTHING_ERROR * smoothing,
         thresholds.SPEED_ERROR * speed,

@@ -48,6 +48,8 @@ def test_persistence_before_compression_holds_only_at_the_calibrations_speed():
     assert path.verdict.reliable
     assert path.length.value == pytest.approx(true_length(same), rel=0.06)
     assert "depend on speed" in " ".join(track(slower, calibration, direction=1).verdict.reasons)
+    switched_off = scan(stage_path(50, 0.15))
+    assert "blends frames" in " ".join(track(switched_off, calibration, direction=1).verdict.reasons)
 
 
 def test_a_scanner_that_blends_frames_is_followed_by_its_anatomy():
