@@ -70,7 +70,10 @@ def find_candidates(
         ranked = from_start + [other for other in ranked if other is not from_start[0]]
     progress(0.9, "Comparing the best poses")
     is_clear = ranked[0].near_start or not settings.search or found.has_clear_winner()
-    if settings.metric == "local" or not (is_clear and ranked[0].is_convincing(pyramid)):
+    # A plain phantom's outline may match in many poses. If it does at the start, the histogram serves.
+    is_plain = any(one.near_start and one.agreement > thresholds.CLOSE_AGREEMENT for one in from_start)
+    stands = (is_plain and ranked[0].shares_much) or (is_clear and ranked[0].is_convincing(pyramid))
+    if settings.metric == "local" or not stands:
         optima = _by_structure(structural(), ranked, start, settings)
         if optima is not None:
             return replace(optima, mirror=found.mirror_of(optima.ranked[0].fit.pose))

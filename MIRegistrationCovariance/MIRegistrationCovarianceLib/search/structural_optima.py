@@ -35,7 +35,7 @@ class StructuralCandidate(Candidate):
     def ranking_score(self) -> float:
         """The squared significance beyond what chance gives so far from the start; 0 if there is none."""
         by_chance = 2 * min(self.fit.objective.dof, 6) * float(np.log1p(self.distance))
-        return max(self.match - max(by_chance, thresholds.CHANCE_SIGNIFICANCE**2), 0)
+        return max(self.match - by_chance - thresholds.CHANCE_SIGNIFICANCE**2, 0)
 
 
 class StructuralOptima:

@@ -114,7 +114,9 @@ AMPLE_DETAIL = 0.22  # PET / CT and T2 / ADC match 0.06-0.19 of their detail, an
 CONVINCING_STRENGTH = 20.0
 SAME_OPTIMUM = 0.15  # local scales between the two measures' optima; PET / CT's are about one apart
 NOISY_AGREEMENT = 0.25  # of all edges; ultrasound / MR has less. By judgement
-CHANCE_SIGNIFICANCE = 2.5  # standard deviations; an optimum needs this much even where it lies at the start
+# Standard deviations that an optimum needs even at the start. Of 36 simulated angiograms whose vessels the
+# other scan does not show, 6 leave the start with no such margin and 1 with this one.
+CHANCE_SIGNIFICANCE = 3.0
 CONFIRMING_SIGNIFICANCE = 6.0  # the highest of all shifts reaches about 4 by chance
 STRUCTURAL_RIVALS = 3  # the most peaks of the scan, and optima of the mutual information, that are compared
 SLIDE = 1.5  # local scales; the thigh's two optima are 1.3 apart

@@ -101,7 +101,7 @@ def test_blank_margins_change_nothing(fill):
 def test_binary_images_register():
     fixed, moving, _ = small_pair()
     result = register(with_array(fixed, fixed.array > 250), with_array(moving, moving.array > 200))
-    assert error_of(result) < 1 or not result.verdict.reliable
+    assert error_of(result) < 1
 
 
 @pytest.mark.parametrize("distance", [200, 20_000])
@@ -141,7 +141,9 @@ def test_a_volume_with_nothing_to_align_is_refused_by_name(change, cause):
 @pytest.mark.parametrize("shape", [(2, 30, 30), (3, 2, 90), (8, 8, 8)])
 def test_tiny_volumes_of_noise_are_never_reliable(shape):
     rng = np.random.default_rng(0)
-    assert not register(*(Volume(rng.random(shape), np.eye(4)) for _ in range(2))).verdict.reliable
+    assert "no shared information" in said(
+        register(*(Volume(rng.random(shape), np.eye(4)) for _ in range(2)))
+    )
 
 
 def test_an_empty_or_misplaced_mask_is_refused():
@@ -166,7 +168,9 @@ def test_a_one_slice_or_five_percent_mask_is_enough(side, box, limit):
 
 def test_a_one_voxel_mask_is_not_reliable():
     fixed, moving, _ = small_pair()
-    assert not register(fixed, moving, fixed_mask=mask_of(fixed, np.s_[30, 30, 20])).verdict.reliable
+    assert "no shared information" in said(
+        register(fixed, moving, fixed_mask=mask_of(fixed, np.s_[30, 30, 20]))
+    )
 
 
 def test_a_huge_volume_is_binned_without_a_full_copy(monkeypatch):
