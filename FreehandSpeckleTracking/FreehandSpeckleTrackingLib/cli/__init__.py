@@ -1,6 +1,7 @@
 """The speckle-track command. Numerics load inside the jobs, so that `--help` answers at once."""
 
 import argparse
+import gc
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
@@ -38,7 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _job(module: str, name: str, *arguments: Any) -> Any:
-    return getattr(import_module(f"{__name__}.{module}"), name)(*arguments)
+    gc.disable()  # importing makes many objects and no garbage, and collecting costs a seventh of its time
+    try:
+        job = getattr(import_module(f"{__name__}.{module}"), name)
+    finally:
+        gc.enable()
+    return job(*arguments)
 
 
 def _products() -> list[str]:
