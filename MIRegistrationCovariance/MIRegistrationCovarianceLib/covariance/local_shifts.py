@@ -72,6 +72,7 @@ def estimate_shifts(
     shifts = broad + further
     unmatched = _mismatch(match, blocks) if is_located else np.ones(match.used.shape)
     covariances += thresholds.ROUGHNESS * _spread(shifts)
+    covariances += _unseen(match, information)[..., None, None] * _EYE
     covariances += (np.square(thresholds.UNMATCHED_VOXELS * unmatched) + thresholds.LEAST_SHIFT**2)[
         ..., None, None
     ] * _EYE
@@ -169,6 +170,14 @@ def _spread(shifts: Array) -> Array:
     weights = pooled(np.ones(shifts.shape[:3]), _TOUCHING)[..., None]
     means = pooled(shifts, _TOUCHING) / weights
     return pooled(_outer(shifts), _TOUCHING) / weights[..., None] - _outer(means) + _outer(means - shifts)
+
+
+def _unseen(match: BlockMatch, information: Array) -> Array:
+    """At each node, the variance of a shift that could hide there because the tissue shows too little."""
+    totals = pooled(
+        match.on_lattice(_trace(limited(information, thresholds.PART_ERROR))), thresholds.HIDING_BLOCKS
+    )
+    return thresholds.HIDDEN_VOXELS**2 / (1 + (totals / thresholds.HIDING_INFORMATION) ** 4)
 
 
 def _mismatch(match: BlockMatch, blocks: BlockShifts) -> Array:

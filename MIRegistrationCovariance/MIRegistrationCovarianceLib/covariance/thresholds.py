@@ -57,13 +57,16 @@ PART_CHANCE = 0.01  # prior probability that a node lies in a part that moved on
 PART_STEP = 0.55  # voxels between the near trial shifts of such a part
 PART_FAR_PRIOR = 0.3  # of a far trial shift, relative to a near one
 PART_ERROR = 0.12  # voxels by which a block may depart from its part's shift; regions
-PART_SHARES = (0.95, 0.3)  # probability that a node's own block, and a neighbour, moved with it; regions
+PART_SHARES = (0.95, 0.12)  # probability that a node's own block, and a neighbour, moved with it; regions
 PART_SUPPORT = 2.0  # weight of the neighbours' evidence; regions
 PART_MOST_EVIDENCE = 20.0  # nats by which one block prefers its best trial shift to none; regions
-PART_MOST_SUPPORT = (6.0, 4.0)  # of those, for its own node and for others: one block alone proves nothing
+PART_MOST_SUPPORT = (5.0, 3.3)  # of those, for its own node and for others: one block alone proves nothing
 PART_SPREAD = 0.27  # deviation of the shift within a part, as a share of that shift; regions
 EXTENDED_PERCENTILE = 60  # of the shifts around a node, by which the overlap's worst part is chosen
 ROUGHNESS = 0.25  # share of the variance between neighbouring nodes that is added at each; regions
+# The deviation of a shift that may hide in featureless tissue, the information (per voxel²) at which half of
+# its variance is left, and the window in blocks. Regions: 50 covered 7 points more, but doubled still bars.
+HIDDEN_VOXELS, HIDING_INFORMATION, HIDING_BLOCKS = 0.45, 22.0, 0.5
 ENERGY_CLASSES = 6  # groups of blocks with alike detail, whose lower quartile is the usual score
 MISMATCH = (0.25, 0.5)  # shares of the usual score at which a place fully fails, and begins to fail, to match
 UNMATCHED_VOXELS = 1.5  # deviation along each axis of a shift that could not be found: half the search
