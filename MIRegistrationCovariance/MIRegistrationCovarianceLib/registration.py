@@ -34,7 +34,7 @@ from MIRegistrationCovarianceLib.settings import COVARIANCE_KINDS, RegistrationS
 from MIRegistrationCovarianceLib.transform.landmarks import start_from_landmarks
 from MIRegistrationCovarianceLib.transform.parameters import FITTED, from_matrix
 
-_OVERLAP_POINTS = 47
+_OVERLAP_POINTS = 48
 
 
 def register(
@@ -287,7 +287,7 @@ def _measured(
         best_fit = BestFit(from_matrix(matrix, result.centre, dof), covariance)
     points = _informative_points(best)
     # A part that moved may lie between the spread points, so the place of the largest shift joins them.
-    overlap_points = np.vstack([_spread(points), *(field.most_shifted_point for field in fields[:1])])
+    overlap_points = np.vstack([_spread(points), *(field.most_shifted_points for field in fields[:1])])
     points = np.hstack([points, overlap_points.T])
     return replace(
         result,

@@ -51,11 +51,16 @@ class BlockMatch:
         energies = [
             _block_sums(np.square(one)) / (counts + TINY) for one in (self._channels[0], self._searched)
         ]
+        # The share of each block that both images cover, and that is not air.
+        self.tissue = (
+            _block_sums(np.pad(detail.valid & ~detail.dark, self._padding).view(np.uint8)) / BLOCK**3
+        )
         energy = np.zeros(self.used.shape)
         if self.used.any():
             energy = np.minimum(*(one / (one[self.used].mean() + TINY) for one in energies))
-            is_air = _block_sums(np.pad(detail.valid & ~detail.dark, self._padding).view(np.uint8)) == 0
-            self.used &= energy > np.where(is_air, thresholds.LEAST_DARK_ENERGY, thresholds.LEAST_ENERGY)
+            self.used &= energy > np.where(
+                self.tissue == 0, thresholds.LEAST_DARK_ENERGY, thresholds.LEAST_ENERGY
+            )
         self.energies = energy[self.used]  # of the fainter image's detail, relative to its mean
         self._counts = counts[self.used]
         self._strides = np.array(self._searched.strides[::-1]) // self._searched.itemsize

@@ -177,7 +177,11 @@ def _unseen(match: BlockMatch, information: Array) -> Array:
     totals = pooled(
         match.on_lattice(_trace(limited(information, thresholds.PART_ERROR))), thresholds.HIDING_BLOCKS
     )
-    return thresholds.HIDDEN_VOXELS**2 / (1 + (totals / thresholds.HIDING_INFORMATION) ** 4)
+    return (
+        (match.tissue > 0.5)
+        * thresholds.HIDDEN_VOXELS**2
+        / (1 + (totals / thresholds.HIDING_INFORMATION) ** 4)
+    )
 
 
 def _mismatch(match: BlockMatch, blocks: BlockShifts) -> Array:

@@ -62,12 +62,15 @@ class ShiftField:
         return float(np.sqrt(self._squared_shifts[self._measured].mean()))
 
     @property
-    def most_shifted_point(self) -> Array:
-        """The middle of the part that moved most. A part spans several nodes, unlike a false match."""
-        extended = percentile_filter(
-            self._squared_shifts, thresholds.EXTENDED_PERCENTILE, size=3, mode="mirror"
-        )
-        return self.measured_points[extended[self._measured].argmax()]
+    def most_shifted_points(self) -> Array:
+        """(1, 3): the middle of the part that moved most, or (0, 3) if no shift exceeds its own error.
+
+        A part spans several nodes, unlike a false match.
+        """
+        extended = percentile_filter(self._squared_shifts, thresholds.EXTENDED_PERCENTILE, 3, mode="mirror")
+        is_sure = self._squared_shifts > np.square(self.nodes[..., 3:-1], dtype=float).sum(axis=-1)
+        sizes = (extended * is_sure)[self._measured]
+        return self.measured_points[[sizes.argmax()] if sizes.any() else []]
 
     def to_dict(self) -> dict[str, Any]:
         nodes = b64encode(self.nodes.tobytes()).decode()

@@ -16,7 +16,11 @@ from MIRegistrationCovarianceLib.diagnostics import thresholds
 from MIRegistrationCovarianceLib.diagnostics.same_anatomy import DetailEvidence
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.search.alignment import Alignment
-from MIRegistrationCovarianceLib.search.thresholds import LEAST_RIVAL_SHARE, RIVAL_SHARE
+from MIRegistrationCovarianceLib.search.thresholds import (
+    CONFIRMING_SIGNIFICANCE,
+    LEAST_RIVAL_SHARE,
+    RIVAL_SHARE,
+)
 from MIRegistrationCovarianceLib.transform.pose import Pose
 
 NO_OVERLAP = (
@@ -78,6 +82,8 @@ def check_anatomy(
     if unmasked and evidence.locates_blocks and not (is_proven or lead.is_behind):
         # A thin mask is its own mirror image, and a small one has few blocks. Its surroundings may tell.
         is_proven = unmasked.is_decisive()
+    # Look-alikes beat the search's test of chance too, so it proves no more than a faint match.
+    beats_chance = (alignment.optima.ranked[0].significance or 0) > CONFIRMING_SIGNIFICANCE
     if lead.is_behind:
         findings.refuse_pose(
             "A mirror image of the moving volume fits clearly better. Left and right, or the order of the "
@@ -85,7 +91,7 @@ def check_anatomy(
         )
     elif is_proven or (evidence.is_exact and lead.t > -thresholds.SLIGHT_T):
         pass
-    elif lead.exceeds(thresholds.SLIGHT_T):
+    elif lead.exceeds(thresholds.SLIGHT_T) or (beats_chance and not evidence.locates_blocks):
         findings.reasons.append(
             "The fine detail matches only faintly, as it does between PET and CT or after a change of shape. "
             "That cannot rule out a look-alike, so check the fusion by eye or with landmarks."
@@ -172,6 +178,7 @@ def _rival(alignment: Alignment, fit: Fit, evidence: DetailEvidence, detail_matc
         other
         for other in others
         if pyramid.separation(other.fit.pose, fit.pose) > pyramid.coarse_blur
+        and other.ranking_score > 0
         and (other.near_start or other.ranking_score > LEAST_RIVAL_SHARE * winner.ranking_score)
     ]
     for other in contenders[: thresholds.MOST_RIVALS]:

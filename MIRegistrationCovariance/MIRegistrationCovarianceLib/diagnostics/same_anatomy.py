@@ -14,6 +14,7 @@ from ImagePoseLib.arrays import Array
 from MIRegistrationCovarianceLib.covariance.block_matching import TINY, BlockMatch
 from MIRegistrationCovarianceLib.covariance.fine_detail import CommonGrid
 from MIRegistrationCovarianceLib.diagnostics import thresholds
+from MIRegistrationCovarianceLib.image.grid import Grid
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_middle
 from MIRegistrationCovarianceLib.optimisation.pyramid import Pyramid
@@ -95,7 +96,7 @@ class DetailEvidence:
 
     def lead_over_mirror(self, optima: Optima | None = None) -> Lead:
         """Over the best mirror image. The search's own is tried first, but blur may have led it astray."""
-        leads = []
+        leads: list[Lead] = []
         if optima and optima.mirror:
             mirror = fit_middle(self._pyramid, optima.mirror, self._dof)
             # Volumes that match this well have a mirror image that is found at any blur.
@@ -111,9 +112,16 @@ class DetailEvidence:
                 return leads[0]
         matrix = self.pose.sampled_to_interpolated
         search = Search(self._pyramid, matrix, self._dof, QUICK_PASS.flat_share, sharp=True)
-        start = self.pose.placed(search.mirrored(matrix))
-        mirror = fit_middle(self._pyramid, start, self._dof)
-        return min([*leads, self.lead_over(mirror.pose if mirror else start)], key=lambda lead: lead.ratio)
+        starts = [search.mirrored(matrix)]
+        if self._pyramid.metric == "local" and self.agreement >= thresholds.DEFORMED_AGREEMENT:
+            # That search climbs the mutual information, which misleads in such a pair.
+            ours, theirs = (_flips(image.grid) for image in self._pyramid.images)
+            starts += [*(matrix @ ours), *(theirs @ matrix)]
+        poses = [self.pose.placed(start) for start in starts]
+        fits = [fit for pose in poses if (fit := fit_middle(self._pyramid, pose, self._dof))]
+        best = sorted(fits, key=lambda fit: -fit.similarity)[: thresholds.MOST_RIVALS]
+        leads += map(self.lead_over, [fit.pose for fit in best] or poses[:1])
+        return min(leads, key=lambda lead: lead.ratio)
 
     def resists(self, fit: Fit, step: Array) -> bool:
         """Whether much of the detail stops matching some voxels along a rigid step of the fit, either way.
@@ -148,3 +156,10 @@ def _view(pyramid: Pyramid, matrix: Array) -> tuple[CommonGrid, int | None]:
             if by_edges > thresholds.ECHO_GAIN * by_tones:
                 return common, number
     return CommonGrid(pyramid.images, matrix), None
+
+
+def _flips(grid: Grid) -> Array:
+    """(3, 4, 4): the reflections that reverse each of a grid's axes."""
+    flips = np.tile(np.eye(4), (3, 1, 1))
+    flips[range(3), range(3), range(3)], flips[range(3), range(3), 3] = -1, grid.size - 1
+    return grid.to_ras @ flips @ grid.from_ras

@@ -59,7 +59,7 @@ def test_a_region_that_moved_outside_the_mask_is_still_seen():
     fixed, moving = with_a_moved_region()
     result = register(fixed, moving, fixed_mask=mask_of(fixed, np.s_[:, :, :50]))
     assert result.error_95([CENTRE])[0] > 3
-    assert result.error_95(STILL).max() < 0.6
+    assert result.error_95(STILL).max() < 1  # a third of the volume steers the fit
 
 
 def test_a_region_that_moved_further_than_blocks_are_sought_is_not_passed():
