@@ -107,11 +107,13 @@ def result_and_measurements():
 
 def live():
     click(ui.liveSampleButton)
-    with slicer.util.RenderBlocker():  # which a machine without a graphics card could not keep up with
-        wait_until(lambda: panel.live.session is not None and panel.live.session.poll().frames > 110)
-    browser = browser_showing(panel.parameters.liveSource)
+    wait_until(lambda: panel.live.session is not None)
+    session, browser = panel.live.session, browser_showing(panel.parameters.liveSource)
     browser.SetPlaybackActive(False)
-    wait_until(lambda: panel.live.gauge.advice.text == "Good speed", 2.5)
+    with slicer.util.RenderBlocker():  # frame by frame, so that the picture is the same on a slow machine
+        while browser.GetSelectedItemNumber() < 125:
+            browser.SelectNextItem()
+            wait_until(lambda: (status := session.poll()).motion and status.motion.frames == status.frames)
     settle(0.2)
     capture(CHECKOUT / "Screenshots" / "ultrasound-live.png", turns=2)
     browser.SetPlaybackActive(True)
