@@ -87,7 +87,7 @@ click(ui.adjustButton)
 press(ui.registerButton)
 
 parameters.targets.SetDisplayVisibility(False)
-parameters.targets, ui.toleranceSpinBox.value = None, 2
+parameters.targets, ui.toleranceSpinBox.value = None, 3
 in_moving = transform_points(np.linalg.inv(pair()[2]), LANDMARKS + PICKING_ERRORS)
 for name, role, points in (
     ("fixed", "fixed_landmarks", LANDMARKS),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import qt
 from slicer.i18n import tr as _
 
 from ImagePoseLib.gui.parameters import settingsFrom
@@ -18,6 +19,8 @@ class StudySection(RegistrationSection):
         super().__init__(panel)
         self._fusion = fusion
         self.bar = panel.actionBar(self.ui.validateButton, self.ui.validateBar, self._validate)
+        # A long conclusion would otherwise widen the panel at the plots' cost.
+        self.ui.studyLabel.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
         self.ui.studyShowButton.connect("clicked()", self._show)
         self.ui.studyGroupBox.connect("activated(int)", lambda _index: self._show())
 
