@@ -33,12 +33,16 @@ def name_motions(fit: Fit, motions: Array) -> list[str]:
     shares = np.diag(_fair_metric(fit)) * np.square(motions).sum(axis=1)
     if fit.objective.dof == 9:
         shares[6:][np.isclose(fit.pose.scales[:, None], SCALE_LIMITS).any(axis=1)] = 1
-    named = np.compress((shares > 0) & (shares >= min(0.4, shares.max())), FITTED[fit.objective.dof])
+    named = np.compress(
+        (shares > 0) & (shares >= min(thresholds.NAMED_SHARE, shares.max())), FITTED[fit.objective.dof]
+    )
     return [f"{_KINDS[step // 3]} the {_AXES[step % 3]} axis" for step in named]
 
 
 def _fair_metric(fit: Fit) -> Array:
     """A scale is judged by what it does across the widest side, not across a slab's thickness."""
     metric, scales = fit.step_metric.copy(), np.arange(6, fit.objective.dof)
-    metric[scales, scales] = np.maximum(metric[scales, scales], 0.75 * metric[scales, scales].max(initial=0))
+    metric[scales, scales] = np.maximum(
+        metric[scales, scales], thresholds.LEAST_SCALE_LEVER * metric[scales, scales].max(initial=0)
+    )
     return metric

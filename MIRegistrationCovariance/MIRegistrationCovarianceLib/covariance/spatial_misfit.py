@@ -15,7 +15,6 @@ from MIRegistrationCovarianceLib.covariance import thresholds
 from MIRegistrationCovarianceLib.image.linalg import inner, sums_at, times
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 
-_MOST_SCORES = 180
 _SIZES = np.geomspace(1e-3, 1e4, 60)  # of the process, relative to the scatter
 
 
@@ -31,9 +30,12 @@ def estimate_misfit(fit: Fit) -> Misfit:
     levers = hessians @ motions
     # Whiten each block by its scatter, and keep the directions that tell most.
     variances, axes = np.linalg.eigh(scatters)
-    whiten = axes.transpose(0, 2, 1) / np.sqrt(variances + 0.02 * variances.mean() + 1e-30)[:, :, None]
+    whiten = (
+        axes.transpose(0, 2, 1)
+        / np.sqrt(variances + thresholds.SCATTER_FLOOR * variances.mean() + 1e-30)[:, :, None]
+    )
     responses = (whiten @ hessians).reshape(-1, 3)
-    kept = np.argsort(-np.square(responses).sum(axis=1))[:_MOST_SCORES]
+    kept = np.argsort(-np.square(responses).sum(axis=1))[: thresholds.MISFIT_SCORES]
     block, responses = kept // 3, responses[kept]
     # What a transform would explain is projected out.
     explained = orth((whiten @ levers).reshape(3 * len(centres), -1)[kept], rcond=1e-9)

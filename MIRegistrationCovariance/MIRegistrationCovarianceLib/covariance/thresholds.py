@@ -72,10 +72,14 @@ MISMATCH = (0.25, 0.5)  # shares of the usual score at which a place fully fails
 UNMATCHED_VOXELS = 1.5  # deviation along each axis of a shift that could not be found: half the search
 UNSEEN_STRAIN = 0.02  # deviation for each mm from the evidence; the simulated distortions strain by 1-4%
 
-# The transform's covariance. These were set on simulated distortions; the trials were not kept.
+# The transform's covariance. How these were set is not recorded, unless they say.
 MISFIT_BLOCKS = 110  # into which the overlap is cut
+MISFIT_SCORES = 180  # the most telling components of their scores that are used, which sets the time
+SCATTER_FLOOR = 0.02  # of the mean scatter, added to each block's
 # The distortion's ranges, in RMS radii of the overlap. The last raised the coverage of very smooth ones from
 # 91% to 98% on 40 pairs.
 MISFIT_RANGES = (0.15, 0.27, 0.47, 0.75, 1.05, 1.4)
 GRID_ERRORS = (0.003, 0.012)  # voxels that interpolation may shift everywhere at once: grids free, locked
 LEAST_CURVATURE = 0.02  # of a motion, relative to the best-held one, below which it may be unconstrained
+NAMED_SHARE = 0.4  # of such a motion that a parameter must carry to be named
+LEAST_SCALE_LEVER = 0.75  # of the widest side's mean squared displacement, by which any scale is judged
