@@ -10,6 +10,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PINS_5.10 := numpy==2.0.2 scipy==1.13.1 pydicom==2.4.4
 PINS_5.12 := numpy==2.4.6 scipy==1.17.1 pydicom==3.0.2 SimpleITK==2.5.5
 
+# Nothing is compiled at installation, so without this every command would compile SciPy again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help demo test lint package release test-slicer
 
 help:
