@@ -232,28 +232,30 @@ class Reconstruction:
 
 
 def reconstruct(
-    sweeps: Sequence[Sweep],
-    calibration: Calibration | None,
-    trackers: Sequence[Array | None],
+    sweeps: Sweep | Sequence[Sweep],
+    calibration: Calibration | None = None,
+    trackers: Sequence[Array | None] | None = None,
     *,
-    direction: int | None,
+    direction: int | None = None,
+    method: str = TrackSettings.method,
+    tracker_position_error: float = TrackSettings.tracker_position_error,
+    tracker_angle_error: float = TrackSettings.tracker_angle_error,
     length: float | None = None,
     placement: Placement | None = None,
     mode: str = CompoundSettings.mode,
     voxel_size: float = CompoundSettings.voxel_size,
     described: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
-    **tracking: Any,
 ) -> tuple[Reconstruction, Volume | None]:
     """Track each sweep, and compound them all.
 
     Parameters
     ----------
-    sweeps : sequence of Sweep
+    sweeps : Sweep or sequence of Sweep
         Several need the poses of one tracker, in whose coordinates the volume then lies.
     calibration : Calibration or None
         With None the frames are placed by the tracker alone, in its coordinates.
-    trackers : sequence of arrays or None
+    trackers : sequence of arrays or None, optional
         For each sweep, what `track` takes as ``tracker``.
     direction : int or None
         Of the first sweep, as for `track`.
@@ -265,16 +267,30 @@ def reconstruct(
         As for `compound`.
     described : mapping, optional
         Further entries for the result's ``settings``.
-    **tracking
-        The other settings of `track`.
+    method, tracker_position_error, tracker_angle_error, progress
+        As for `track`.
 
     Returns
     -------
     result : Reconstruction
     volume : Volume or None
-        In the result's RAS. None if no frame of the first sweep was placed.
+        In the result's RAS; None if no frame of the first sweep was placed. It carries its tracking error,
+        which a registration adds to its own.
+
+    Examples
+    --------
+    >>> result, volume = reconstruct(sweep, calibration, direction=+1)  # doctest: +SKIP
     """
-    located = [tracker is not None and tracker.shape[1] == 4 for tracker in trackers]
+    sweeps = [sweeps] if isinstance(sweeps, Sweep) else sweeps
+    trackers = [None] * len(sweeps) if trackers is None else trackers
+    if not 0 < len(sweeps) == len(trackers):
+        raise InputError(f"There are {len(trackers)} trackers for {len(sweeps)} sweeps. Give one for each.")
+    tracking: dict[str, Any] = {
+        "method": method,
+        "tracker_position_error": tracker_position_error,
+        "tracker_angle_error": tracker_angle_error,
+    }
+    located = [tracker is not None and np.shape(tracker)[1:] == (4, 4) for tracker in trackers]
     if len(sweeps) > 1 and not all(located):
         raise InputError("Several sweeps can be joined only by a tracker's positions, and each needs them.")
     refusal, parts, start = None, [], 0.0 if length is None else 0.3
