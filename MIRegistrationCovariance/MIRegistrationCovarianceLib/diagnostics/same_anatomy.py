@@ -69,8 +69,10 @@ class DetailEvidence:
         """Whether single blocks can be placed, so that local shifts can be measured."""
         if self.overlap < thresholds.AMPLE_OVERLAP:
             return self.agreement >= thresholds.PARTIAL_AGREEMENT
+        # Within one modality deformed anatomy still agrees well, and the next slab of a limb scores as high.
         is_deformed = (
-            self.agreement >= thresholds.DEFORMED_AGREEMENT
+            self._pyramid.images[0].is_ct != self._pyramid.images[1].is_ct
+            and self.agreement >= thresholds.DEFORMED_AGREEMENT
             and self.match.expected_score >= thresholds.DEFORMED_SCORE
         )
         return self.agreement >= thresholds.AGREEMENT[0] or is_deformed or self.is_exact

@@ -9,8 +9,8 @@ The others were set by judgement.
 # 0.60 with a t of 14, and 0.94 with 9. The nearest impostors had 0.44 with 16, and 0.63 with 3.5.
 AGREEMENT, LEAD_T = (0.5, 0.8), (12.0, 5.0)
 PARTIAL_AGREEMENT = 0.7  # needed without ample overlap
-# Deformed anatomy agrees less, but scores well at its neighbours' shifts. A joint of pork had 0.39 and 1.07.
-# Impostors with ample overlap scored 0.36 at most.
+# Between CT and another modality, deformed anatomy agrees less, but scores well at its neighbours' shifts.
+# A joint of pork had 0.39 and 1.07. Impostors with ample overlap scored 0.36 at most.
 DEFORMED_AGREEMENT, DEFORMED_SCORE = 0.33, 0.7
 # Of the mean scores. The result's pose is fitted more finely than the others, which alone gives up to 1.03.
 LEAD_RATIO = 1.08

@@ -61,6 +61,13 @@ def test_vessels_that_the_other_scan_does_not_show_leave_the_start_alone(metric)
     assert "start was kept" in said(result)
 
 
+def test_unrelated_vessels_that_beat_chance_by_luck_are_still_unreliable():
+    head, vessels = angiogram(small_pair()[0], 0, voxel=2.0)
+    result = register(head, vessels, initial=offset(np.random.default_rng(0), head.centre, 2, 1))
+    assert not result.kept_start
+    assert "matches only faintly" in said(result)
+
+
 def test_vessels_that_both_scans_show_are_aligned():
     result = from_afar(*angiogram(full_pair()[0], 0, trace=0.4, voxel=1.5), 5)
     assert from_headers(result.moving_to_fixed, result) < 1
