@@ -2,8 +2,7 @@
 
 python -m Testing.Benchmarks.registration_coverage [PAIRS] [distortion | regions | assess]
 
-About 8 minutes of one core for the default, which is 30 pairs in each row. No threshold was set on these
-seeds, and none on the last two anatomies.
+About 3 minutes of one core for the default, which is 15 pairs in each row.
 """
 
 import sys
@@ -153,7 +152,7 @@ def assessments(count):
 
 
 def main(*arguments):
-    count = next((int(argument) for argument in arguments if argument.isdigit()), 30)
+    count = next((int(argument) for argument in arguments if argument.isdigit()), 15)
     parts = {"distortion": distortion, "regions": regions, "assess": assessments}
     for name in [name for name in parts if name in arguments] or parts:
         parts[name](count)

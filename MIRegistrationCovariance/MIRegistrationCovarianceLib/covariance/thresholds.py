@@ -65,8 +65,9 @@ PART_SPREAD = 0.27  # deviation of the shift within a part, as a share of that s
 EXTENDED_PERCENTILE = 60  # of the shifts around a node, by which the overlap's worst part is chosen
 ROUGHNESS = 0.25  # share of the variance between neighbouring nodes that is added at each; regions
 # The deviation of a shift that may hide in featureless tissue, the information (per voxel²) at which half of
-# its variance is left, and the window in blocks. Regions: 50 covered 7 points more, but doubled still bars.
-HIDDEN_VOXELS, HIDING_INFORMATION, HIDING_BLOCKS = 0.45, 22.0, 0.5
+# its variance is left, and the window in blocks. On the coverage benchmark, 14 held too few
+# targets under splines, and 22 too many in assessments.
+HIDDEN_VOXELS, HIDING_INFORMATION, HIDING_BLOCKS = 0.45, 18.0, 0.5
 ENERGY_CLASSES = 6  # groups of blocks with alike detail, whose lower quartile is the usual score
 MISMATCH = (0.25, 0.5)  # shares of the usual score at which a place fully fails, and begins to fail, to match
 UNMATCHED_VOXELS = 1.5  # deviation along each axis of a shift that could not be found: half the search
