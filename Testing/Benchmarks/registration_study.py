@@ -2,7 +2,7 @@
 
 python -m Testing.Benchmarks.registration_study FOLDER [published | default]
 
-About 10 minutes of one core for the published estimator and 5 for the default one. It resumes from FOLDER,
+About 10 minutes of one core for the published estimator and 3 for the default one. It resumes from FOLDER,
 and leaves each study's numbers and two figures there.
 """
 
@@ -16,7 +16,7 @@ from MIRegistrationCovarianceLib import monte_carlo
 from MIRegistrationCovarianceLib.report import agreement_picture, deviations_picture
 from Testing.MIRegistrationCovariance.truth import binned, scan, true_pair
 
-TRIALS = 200  # these measure a deviation to 5%
+TRIALS = {"published": 200, "default": 100}  # these measure a deviation to 5% and 7%
 LEVELS, LARGEST_NOISE = 12, 15  # the scans' own noise is 1.0 to 1.5%
 
 
@@ -32,7 +32,12 @@ def main(folder, method="published"):
     columns = {}
     for name, fixed, moving in pairs():
         stem = folder / f"{method} {name}"
-        settings = {"method": method, "levels": LEVELS, "trials": TRIALS, "largest_noise": LARGEST_NOISE}
+        settings = {
+            "method": method,
+            "levels": LEVELS,
+            "trials": TRIALS[method],
+            "largest_noise": LARGEST_NOISE,
+        }
         study = monte_carlo(fixed, moving, checkpoint=f"{stem} so far.json", search=False, **settings)
         Path(f"{stem}.json").write_text(study.to_json())
         save_png(deviations_picture(study), Path(f"{stem} deviations.png"))
