@@ -53,20 +53,20 @@ class CommonGrid:
         self._partner_image = sitk.GetImageFromArray(self._partner.values, isVector=False)
         self._predictor: int | None = None
 
-    def detail(self, sampled_to_interpolated: Array, echoes: int | None = None) -> Detail:
+    def detail(self, sampled_to_interpolated: Array, echoes: bool = False) -> Detail:
         """The two images' detail at a pose.
 
         One image gets a second channel: the other's grey values as it predicts them. That serves contrasts
         in which a brighter tissue is sometimes brighter and sometimes darker. The first pose decides which.
-        If the image numbered `echoes` shows the other's edges, the channel is the size of that gradient.
+        If the sampled image shows the other's edges as `echoes`, the channel is the size of that gradient.
         """
         points = map_points(sampled_to_interpolated, self._points)
         valid = self._own_data & self._images[1].allows(points, self._partner, 0, thresholds.LEAST_COVERAGE)
         valid = valid.reshape(self.grid.values.shape)
         images = self.grid.values, self._resampled(sampled_to_interpolated)
         channels = [images[0]], [images[1]]
-        if echoes is not None:
-            channels[1 - echoes].append(np.linalg.norm(np.gradient(images[1 - echoes]), axis=0))
+        if echoes:
+            channels[1].append(np.linalg.norm(np.gradient(images[1]), axis=0))
         elif len(some := np.flatnonzero(valid)[::_TONE_STRIDE]):
             first, second = (image.take(some) for image in images)
             fitted = _tone_curve(first, second), _tone_curve(second, first)

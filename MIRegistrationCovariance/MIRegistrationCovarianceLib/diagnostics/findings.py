@@ -91,7 +91,9 @@ def check_anatomy(
         )
     elif is_proven or (evidence.is_exact and lead.t > -thresholds.SLIGHT_T):
         pass
-    elif lead.exceeds(thresholds.SLIGHT_T) or (beats_chance and not evidence.locates_blocks):
+    elif lead.exceeds(thresholds.SLIGHT_T) or (
+        beats_chance and evidence.agreement and not evidence.locates_blocks
+    ):
         findings.reasons.append(
             "The fine detail matches only faintly, as it does between PET and CT or after a change of shape. "
             "That cannot rule out a look-alike, so check the fusion by eye or with landmarks."

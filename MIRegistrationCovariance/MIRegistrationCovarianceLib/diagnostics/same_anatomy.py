@@ -45,7 +45,7 @@ class DetailEvidence:
     def __init__(self, pyramid: Pyramid, moving_to_fixed: Array, dof: int) -> None:
         self._pyramid, self._dof = pyramid, dof
         self.pose = pose = pyramid.pose(moving_to_fixed)
-        self.common, self._echoes = _view(pyramid, pose.sampled_to_interpolated)
+        self.common, self._echoes = _view(pyramid, pose)
         self.match = self._match_at(pose)
         self.voxel = float(np.cbrt(self.common.grid.spacing.prod()))  # mm
         self.overlap = pyramid.overlap(pose)
@@ -146,18 +146,17 @@ class DetailEvidence:
         return 1 - float(np.average(np.exp(-match.unshifted), weights=match.energies)) if len(match) else 0.0
 
 
-def _view(pyramid: Pyramid, matrix: Array) -> tuple[CommonGrid, int | None]:
-    """The common grid, and the number of the image that shows the other's edges as echoes, if one does."""
-    for number, image in enumerate(pyramid.images):
-        # Files seldom say that they are ultrasound, but it has an unscanned surround.
-        if pyramid.metric == "local" and image.grid.coverage is not None and not image.is_ct:
-            common = CommonGrid(pyramid.images, matrix, has_speckle=True)
-            by_edges, by_tones = (
-                BlockMatch(common.detail(matrix, echoes)).unshifted.sum() for echoes in (number, None)
-            )
-            if by_edges > thresholds.ECHO_GAIN * by_tones:
-                return common, number
-    return CommonGrid(pyramid.images, matrix), None
+def _view(pyramid: Pyramid, pose: Pose) -> tuple[CommonGrid, bool]:
+    """The common grid, and whether the sampled image shows the other's edges as echoes."""
+    matrix, image = pose.sampled_to_interpolated, pyramid.images[0]
+    # Files seldom say that they are ultrasound, but it has an unscanned surround and lies inside the other.
+    has_surround = image.grid.coverage is not None and not image.is_ct
+    if pyramid.metric == "local" and has_surround and pyramid.overlap(pose) > thresholds.ECHO_OVERLAP:
+        common = CommonGrid(pyramid.images, matrix, has_speckle=True)
+        by_edges, by_tones = (BlockMatch(common.detail(matrix, way)).unshifted.sum() for way in (True, False))
+        if by_edges > thresholds.ECHO_GAIN * by_tones:
+            return common, True
+    return CommonGrid(pyramid.images, matrix), False
 
 
 def _flips(grid: Grid) -> Array:

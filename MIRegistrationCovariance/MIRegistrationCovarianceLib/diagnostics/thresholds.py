@@ -27,6 +27,7 @@ RESISTING_SHARE = 0.87  # of the match that a probe may leave; a real cylinder k
 # An image is read as echoes if the other's edges explain it so many times better than its grey values do.
 # Simulated ultrasound gave 1.26 and 1.7; the one real volume, whose tissues differ in brightness, gave 1.04.
 ECHO_GAIN = 1.15
+ECHO_OVERLAP = 0.8  # of it that the other must cover; a stripped brain at a wrong pose had 0.5
 MOST_RIVALS = 3  # other optima that are compared in detail
 LEAST_OVERLAP = 0.2  # of the smaller volume's structure
 

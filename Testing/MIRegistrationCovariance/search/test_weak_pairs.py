@@ -52,20 +52,14 @@ def test_the_blank_around_a_fan_is_unscanned_but_that_around_vessels_is_not():
 
 
 @pytest.mark.parametrize("metric", ["auto", "global"])
-def test_vessels_that_the_other_scan_does_not_show_leave_the_start_alone(metric):
-    head, vessels = angiogram(small_pair()[0], 3, voxel=2.0)  # 1 of 36 seeds beats chance by luck
+@pytest.mark.parametrize("seed", [0, 3])
+def test_vessels_that_the_other_scan_does_not_show_leave_the_start_alone(seed, metric):
+    head, vessels = angiogram(small_pair()[0], seed, voxel=2.0)
     start = offset(np.random.default_rng(0), head.centre, 2, 1)
     result = register(head, vessels, initial=start, metric=metric, search=metric == "auto")
     np.testing.assert_allclose(result.moving_to_fixed, start, atol=1e-9)
     assert result.kept_start
     assert "start was kept" in said(result)
-
-
-def test_unrelated_vessels_that_beat_chance_by_luck_are_still_unreliable():
-    head, vessels = angiogram(small_pair()[0], 0, voxel=2.0)
-    result = register(head, vessels, initial=offset(np.random.default_rng(0), head.centre, 2, 1))
-    assert not result.kept_start
-    assert "matches only faintly" in said(result)
 
 
 def test_vessels_that_both_scans_show_are_aligned():
