@@ -30,7 +30,7 @@ demo: $(VENV)/has-demo
 # On a busy machine, OpenBLAS's idle threads spin and take the cores from the tests.
 test: export OPENBLAS_NUM_THREADS ?= 1
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

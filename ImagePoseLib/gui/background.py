@@ -8,7 +8,7 @@ from typing import Any
 import qt
 
 from ImagePoseLib.errors import Cancelled
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 _WAIT = 0.01  # seconds that the worker is left alone between turns of the event loop
 _LONGEST_TURN = 0.03  # seconds spent on a generator's steps before the window gets a turn

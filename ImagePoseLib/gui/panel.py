@@ -20,7 +20,7 @@ from ImagePoseLib.gui.parameters import Binding
 from ImagePoseLib.gui.preview_job import PreviewJob
 from ImagePoseLib.gui.section import Logic, Section, State
 from ImagePoseLib.gui.widgets import FullHeight
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 AnySection = TypeVar("AnySection", bound=Section[Any, Any])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.background import BackgroundJob
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 
 class PreviewJob:

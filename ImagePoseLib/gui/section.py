@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from ImagePoseLib.gui.action_bar import ActionBar
 from ImagePoseLib.gui.preview_job import PreviewJob
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 State = TypeVar("State")
 Logic = TypeVar("Logic", bound="HasParameters")

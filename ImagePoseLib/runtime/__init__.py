@@ -1,1 +1,1 @@
-"""What bounds time and memory: lazy imports, input limits and threads."""
+"""What long work needs: lazy imports, input limits, progress and threads."""

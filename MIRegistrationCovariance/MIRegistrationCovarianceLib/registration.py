@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import as_affine, transform_points
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.volume import Volume, require_comparable_sizes
 from MIRegistrationCovarianceLib.covariance.estimate import estimate_uncertainty, parameter_covariances
 from MIRegistrationCovarianceLib.covariance.local_error import BestFit, TrackingError

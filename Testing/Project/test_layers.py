@@ -139,7 +139,7 @@ def test_an_import_from_a_later_stage_is_caught():
 
 @pytest.mark.parametrize("package", sorted(PACKAGES))
 def test_a_library_has_at_most_ten_loose_files(package):
-    loose = [name for name in SOURCES if name.rpartition(".")[0] == package and "__init__" not in name]
+    loose = [name for name in SOURCES if name.rpartition(".")[0] == package]
     assert 0 < len(loose) <= 10
 
 

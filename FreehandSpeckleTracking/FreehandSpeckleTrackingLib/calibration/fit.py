@@ -15,7 +15,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedMod
 from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import speckle_binning
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 
 def calibrate(

@@ -38,7 +38,7 @@ from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import speckle_grid
 from FreehandSpeckleTrackingLib.sweep import Sweep, fingerprint
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 _LOST = "Track was lost during the sweep, so its length cannot calibrate it. Measure another sweep."
 

@@ -29,7 +29,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.thresholds import (
 )
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 
 def model_from_steps(

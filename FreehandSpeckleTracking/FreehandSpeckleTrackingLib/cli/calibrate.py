@@ -16,8 +16,8 @@ from ImagePoseLib.cli.options import input_paths
 from ImagePoseLib.cli.terminal import progress_bar
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_file, output_folder
-from ImagePoseLib.progress import stage
 from ImagePoseLib.report.drawing import save_png
+from ImagePoseLib.runtime.progress import stage
 
 
 def calibrate_probe(options: Namespace) -> int:

@@ -13,8 +13,8 @@ from ImagePoseLib.cli.options import input_paths, settings_from
 from ImagePoseLib.cli.terminal import Outcome
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_folder, write_text_atomically
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.report.drawing import save_png
+from ImagePoseLib.runtime.progress import Progress, stage
 
 _NO_CALIBRATION = (
     "There is no volume without a calibration or a tracker's positions. Make a calibration with "

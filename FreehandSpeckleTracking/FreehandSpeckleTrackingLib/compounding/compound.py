@@ -15,7 +15,7 @@ from FreehandSpeckleTrackingLib.settings import CompoundSettings
 from FreehandSpeckleTrackingLib.sweep import Sweep, checked_poses
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.runtime.threads import thread_count, thread_map
 from ImagePoseLib.volume import Volume
 

@@ -17,7 +17,7 @@ from FreehandSpeckleTrackingLib.settings import CompoundSettings, TrackSettings
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_file, write_text_atomically
 from ImagePoseLib.gui.module import wakePanel
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -24,7 +24,7 @@ from FreehandSpeckleTrackingLib.preprocessing.processing import Processing, meas
 from FreehandSpeckleTrackingLib.preprocessing.thresholds import LEAST_SLIDE
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 _NEARBY = 9  # steps
 _RUN = 7  # frames in which to look for shared echoes

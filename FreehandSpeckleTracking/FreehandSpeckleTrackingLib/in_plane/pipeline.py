@@ -29,7 +29,7 @@ from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import (
 )
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from ImagePoseLib.runtime.threads import thread_map
 
 _BLOCK = 32  # frames that are compared together

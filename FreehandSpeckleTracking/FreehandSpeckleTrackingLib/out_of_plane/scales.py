@@ -19,7 +19,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.joint.model import SpeckleModel
 from FreehandSpeckleTrackingLib.out_of_plane.joint.observations import observe
 from FreehandSpeckleTrackingLib.uncertainty.propagation import ErrorSource
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 MUCH_TOO_FAST = "Much of the sweep is too fast to measure well. Sweep again at half the speed or less."
 

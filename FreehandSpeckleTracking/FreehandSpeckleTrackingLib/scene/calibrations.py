@@ -18,7 +18,7 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.calibration_check import CalibrationCheck, check_calibration
 from FreehandSpeckleTrackingLib.tracking.reconstruction import NEEDS_POSITIONS
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.scene.nodes import Node, add_node, nodes_of_class
 
 _MARK = "ImagePose.Calibration"

@@ -38,8 +38,8 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.reconstruction import Reconstruction, reconstruct
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import LPS_TO_RAS
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.scene.nodes import Node, add_node, remove_owned
 from ImagePoseLib.scene.volumes import MODALITY, image_array, image_from_array, set_image, set_position_error
 from ImagePoseLib.volume import PositionError

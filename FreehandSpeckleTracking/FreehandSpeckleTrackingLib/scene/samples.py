@@ -9,7 +9,7 @@ from FreehandSpeckleTrackingLib.samples import PHANTOM_STEP, sample_phantom, sam
 from FreehandSpeckleTrackingLib.scene.calibrations import add_calibration
 from FreehandSpeckleTrackingLib.scene.sweep_to_nodes import adding_sweep
 from FreehandSpeckleTrackingLib.sweep import Sweep
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.scene.nodes import Node
 
 

@@ -18,7 +18,7 @@ from FreehandSpeckleTrackingLib.scene.tracked_poses import frame_times, pixel_to
 from FreehandSpeckleTrackingLib.sweep import Sweep, checked_spacing, require_sweep_within_limits
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.scene.stored_results import checksum
 

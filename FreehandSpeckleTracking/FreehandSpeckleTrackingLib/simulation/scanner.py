@@ -12,8 +12,8 @@ from FreehandSpeckleTrackingLib.simulation.tissue import Tissue
 from FreehandSpeckleTrackingLib.simulation.tissue_motion import TissueMotion
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array, as_numbers
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.runtime.limits import MAX_SWEEP_PIXELS, require_within
+from ImagePoseLib.runtime.progress import Progress, stage
 
 _GLYPH = (7, 5)
 _CAPTION_GREY = 230

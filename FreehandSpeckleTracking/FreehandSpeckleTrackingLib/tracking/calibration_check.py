@@ -11,7 +11,7 @@ from FreehandSpeckleTrackingLib.sweep import Sweep
 from FreehandSpeckleTrackingLib.tracking.track import track
 from FreehandSpeckleTrackingLib.uncertainty.measurements import Measurement
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from ImagePoseLib.statistics import Z_95
 from ImagePoseLib.verdict import Verdict
 

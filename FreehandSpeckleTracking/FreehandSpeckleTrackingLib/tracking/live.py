@@ -15,7 +15,7 @@ from FreehandSpeckleTrackingLib.tracking.track import require_calibration, track
 from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.thresholds import FASTEST_BANDS, FA
 from FreehandSpeckleTrackingLib.preprocessing.persistence import are_fresh, spread_pixels
 from FreehandSpeckleTrackingLib.tracking import thresholds
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import stage
+from ImagePoseLib.runtime.progress import stage
 
 
 class ProvisionalPath:

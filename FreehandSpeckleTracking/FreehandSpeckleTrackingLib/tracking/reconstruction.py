@@ -25,8 +25,8 @@ from FreehandSpeckleTrackingLib.uncertainty.deformation import deformation
 from FreehandSpeckleTrackingLib.uncertainty.measurements import Measurement, measure_ellipsoid, scanned
 from ImagePoseLib.arrays import Array, as_numbers
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.verdict import Verdict
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import PositionError, Volume

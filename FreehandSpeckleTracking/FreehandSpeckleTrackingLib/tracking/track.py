@@ -23,7 +23,7 @@ from FreehandSpeckleTrackingLib.tracking.trajectory import Trajectory
 from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP
 from FreehandSpeckleTrackingLib.uncertainty.tracker_fusion import Tracker
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 
 def track(

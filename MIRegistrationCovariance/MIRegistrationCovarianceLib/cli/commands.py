@@ -12,7 +12,7 @@ from ImagePoseLib.cli.options import input_paths, settings_from
 from ImagePoseLib.cli.terminal import Outcome, print_outcome, progress_bar
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import output_file, output_folder
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from MIRegistrationCovarianceLib.settings import RegistrationSettings
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 

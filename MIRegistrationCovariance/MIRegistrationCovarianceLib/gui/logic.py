@@ -9,7 +9,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.module import wakePanel
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from MIRegistrationCovarianceLib import scene
 from MIRegistrationCovarianceLib.gui.parameters import RegistrationParameters, selectResult
 from MIRegistrationCovarianceLib.settings import RegistrationSettings

@@ -12,7 +12,7 @@ import numpy as np
 import MIRegistrationCovarianceLib as library
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from ImagePoseLib.runtime.threads import thread_count
 from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import Node, add_node

@@ -3,7 +3,7 @@
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import PathLike
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.scene.dicom_origin import series_headers
 from ImagePoseLib.scene.nodes import Node
 from MIRegistrationCovarianceLib.files.results import patient_identifiers

@@ -8,7 +8,7 @@ from vtk import vtkImageData
 
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.transforms import UNRELIABLE_MARK
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from ImagePoseLib.scene import dicom_origin
 from ImagePoseLib.scene.nodes import Node, add_node, referenced_nodes
 from ImagePoseLib.scene.stored_results import same_matrix

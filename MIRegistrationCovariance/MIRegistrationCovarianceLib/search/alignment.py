@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import as_affine, rotation_vector
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.volume import Volume
 from MIRegistrationCovarianceLib.metric.mutual_information import Fit
 from MIRegistrationCovarianceLib.optimisation.local_fit import fit_fine

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
 from ImagePoseLib.rigid import nearest_orthonormal, transform_points
+from ImagePoseLib.runtime.progress import Progress
 from MIRegistrationCovarianceLib.image.linalg import times
 from MIRegistrationCovarianceLib.image.prepared import PreparedImage
 from MIRegistrationCovarianceLib.image.sampling import Sampler

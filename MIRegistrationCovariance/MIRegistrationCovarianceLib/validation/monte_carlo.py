@@ -14,7 +14,7 @@ from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.files.atomic_output import write_text_atomically
 from ImagePoseLib.files.paths import read_text, reading
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.runtime.threads import completed, thread_map
 from ImagePoseLib.versioned_json import dump_document, parse_document
 from ImagePoseLib.volume import Volume

@@ -18,7 +18,7 @@ from FreehandSpeckleTrackingLib.preprocessing import persistence
 from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import split_bands
 from FreehandSpeckleTrackingLib.simulation import stage_path
 from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP
-from ImagePoseLib.progress import stage
+from ImagePoseLib.runtime.progress import stage
 from Testing.FreehandSpeckleTracking.scans import scan, with_frames
 
 GRID = PatchGrid.covering(Region((96, 96), (0.1, 0.1), (0, 0, 96, 96)), (24, 24), 9)

@@ -19,7 +19,7 @@ from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.file_dialogs import chooseFileToSave
 from ImagePoseLib.gui.table_cells import fillCells
 from ImagePoseLib.gui.widgets import quietly, setText, startPlacing
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from ImagePoseLib.scene.nodes import add_node, nodes_of_class, remove_node
 
 _STATUS_TIME = 60_000  # ms

@@ -16,7 +16,7 @@ from FreehandSpeckleTrackingLib.gui.state import SweepHost, SweepSection, SweepS
 from FreehandSpeckleTrackingLib.samples import PHANTOM_STEP, sample_phantom
 from ImagePoseLib.errors import InputError
 from ImagePoseLib.gui.file_dialogs import chooseFile, chooseFolder
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 
 class OpeningSection(SweepSection):

@@ -14,7 +14,7 @@ from FreehandSpeckleTrackingLib.scene.outlines import draw_region
 from FreehandSpeckleTrackingLib.scene.sweep_from_nodes import FrameChoice, PendingSweep
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 from ImagePoseLib.scene.nodes import owned_node, remove_owned
 
 OUTLINE = "regionOutline"

@@ -20,7 +20,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.joint.schedule import fit_steps, re
 from FreehandSpeckleTrackingLib.out_of_plane.joint.tilt_drift import without_drift
 from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 
 def estimate(

@@ -11,7 +11,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.joint.model import SpeckleModel
 from FreehandSpeckleTrackingLib.out_of_plane.joint.observations import Observations
 from FreehandSpeckleTrackingLib.out_of_plane.joint.tissue_adaptation import stretch
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress
+from ImagePoseLib.runtime.progress import Progress
 
 _HELD = 1e-9  # the damping of a part of a step that must not change
 

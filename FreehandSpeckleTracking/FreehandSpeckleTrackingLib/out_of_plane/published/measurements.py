@@ -15,7 +15,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.features import patch_fea
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.runtime.threads import thread_map
 
 _COMPRESSION_PATCHES = 100

@@ -8,7 +8,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedMod
 from FreehandSpeckleTrackingLib.out_of_plane.published.solver import measure_distances, solve
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 
 def estimate(

@@ -17,8 +17,8 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.regression import shipped
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress
 from ImagePoseLib.rigid import transform_points
+from ImagePoseLib.runtime.progress import Progress
 
 _LAGS = (1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 28, 40, 56)
 _DISTANCE_BINS = np.geomspace(0.01, 10, 40)  # mm

@@ -6,7 +6,7 @@ from scipy import sparse
 from FreehandSpeckleTrackingLib.out_of_plane.estimate import is_consistent
 from FreehandSpeckleTrackingLib.out_of_plane.published.fusion import fuse
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 
 def start_costs(method: str, distances: Array, variances: Array, stretch: Array) -> Array:

@@ -19,7 +19,7 @@ from FreehandSpeckleTrackingLib.out_of_plane.published.selection import select, 
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
+from ImagePoseLib.runtime.progress import Progress, stage
 
 _PAIRS_AT_ONCE = 3_500_000  # bounds memory
 

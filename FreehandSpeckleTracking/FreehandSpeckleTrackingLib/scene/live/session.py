@@ -12,8 +12,8 @@ from FreehandSpeckleTrackingLib.settings import TrackSettings
 from FreehandSpeckleTrackingLib.tracking.live import LiveState, LiveTracker
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.errors import InputError
-from ImagePoseLib.progress import Progress, stage
 from ImagePoseLib.rigid import LPS_TO_RAS
+from ImagePoseLib.runtime.progress import Progress, stage
 from ImagePoseLib.scene.nodes import Node
 from ImagePoseLib.volume import Volume
 
