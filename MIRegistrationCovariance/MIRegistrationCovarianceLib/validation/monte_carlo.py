@@ -25,7 +25,7 @@ from MIRegistrationCovarianceLib.validation.result import PREDICTED_KINDS, Study
 from MIRegistrationCovarianceLib.validation.settings import StudySettings
 from MIRegistrationCovarianceLib.validation.trials import Batch, Experiment
 
-_FORMAT, _VERSION = "study checkpoint", 1
+_FORMAT, _VERSION = "study checkpoint", 2  # version 1 hashes the volumes' geometry unrounded
 _REVISION = 3  # raise it when a change moves the optimum or redefines a covariance; stored as "method"
 _LARGEST_BATCH = 25
 
@@ -131,7 +131,7 @@ def monte_carlo(
     parts = [range(start, min(start + size, chosen.trials)) for start in range(0, chosen.trials, size)]
     batches = [Batch(level, part) for part in parts for level in range(chosen.levels)]
     identity = _fingerprint(experiment, initial) if checkpoint else ""
-    done = _read_checkpoint(Path(checkpoint), identity) if checkpoint else {}
+    done = _read_checkpoint(Path(checkpoint), experiment, initial) if checkpoint else {}
     for batch, outcome in _run(experiment, [batch for batch in batches if batch.name not in done], executor):
         done[batch.name] = {**outcome, "method": _REVISION}
         if checkpoint:
@@ -188,24 +188,31 @@ def _run(
             future.cancel()
 
 
-def _fingerprint(experiment: Experiment, initial: ArrayLike | None) -> str:
+def _fingerprint(experiment: Experiment, initial: ArrayLike | None, version: int = _VERSION) -> str:
     start = None if initial is None else np.asarray(initial, float).tolist()
     settings = asdict(experiment.settings)
     if settings["method"] == "default":
         del settings["method"]  # the first checkpoints have no such setting
     digest = hashlib.sha256(repr((settings, start)).encode())
     for volume in (*experiment.volumes, *experiment.masks):
-        digest.update(b"none" if volume is None else volume.ijk_to_ras.tobytes())
-        for plane in () if volume is None else volume.array:
+        if volume is None:
+            digest.update(b"none")
+            continue
+        # Readers of one file may differ in the last digits.
+        digest.update((volume.ijk_to_ras if version == 1 else volume.ijk_to_ras.round(4) + 0.0).tobytes())
+        for plane in volume.array:
             digest.update(plane.tobytes())
     return digest.hexdigest()
 
 
-def _read_checkpoint(path: Path, identity: str) -> Outcomes:
+def _read_checkpoint(path: Path, experiment: Experiment, initial: ArrayLike | None) -> Outcomes:
     if not path.exists():
         return {}
     with reading(path):
         content = parse_document(read_text(path), _FORMAT, _VERSION)
-        if content["study"] != identity:
-            raise InputError("The checkpoint is of other volumes or settings. Delete it, or name another.")
+        if content["study"] != _fingerprint(experiment, initial, content["version"]):
+            earlier = ", or of a release that read them a little differently" * (content["version"] == 1)
+            raise InputError(
+                f"The checkpoint is of other volumes or settings{earlier}. Delete it, or name another."
+            )
     return content["done"]

@@ -1,3 +1,4 @@
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -54,7 +55,12 @@ def test_a_stopped_study_resumes_on_another_executor_with_the_same_numbers(tmp_p
 def test_trials_resumed_from_the_first_release_do_not_add_their_offset_to_the_scatter(tmp_path):
     pair, checkpoint = small_pair()[:2], tmp_path / "so far.json"
     monte_carlo(*pair, checkpoint=checkpoint, **SHORT)
-    saved = parse_document(checkpoint.read_text(), "study checkpoint", 1)
+    saved = parse_document(checkpoint.read_text(), "study checkpoint", 2)
+    # The first release's fingerprint, written out.
+    settings = {"dof": 6, "levels": 2, "trials": 4, "largest_noise": 15.0, "search": True, "seed": 0}
+    parts = [part.tobytes() for volume in pair for part in (volume.ijk_to_ras, volume.array)]
+    first = hashlib.sha256(b"".join([repr((settings, None)).encode(), *parts, b"nonenone"]))
+    saved.update(study=first.hexdigest(), version=1)
     for name in ("0:0", "0:1", "1:0", "1:1"):  # one trial each
         outcome = saved["done"][name]
         shifted = np.add(outcome["sum"], 5)
@@ -87,6 +93,15 @@ def test_the_published_estimators_bound_holds_on_two_real_echoes(real_data):
     assert study.added_noise_dominates.tolist() == [False, True]
     assert 0.6 < np.median(study.ratios("bound")[1]) < 1.4  # 12 trials measure a deviation to 21%
     assert Study.from_json(study.to_json()).settings.method == "published"
+
+
+def test_a_checkpoint_survives_a_reader_that_rounds_differently(tmp_path):
+    (fixed, moving), checkpoint = small_pair()[:2], tmp_path / "so far.json"
+    monte_carlo(fixed, moving, checkpoint=checkpoint, **SHORT)
+    reread = replace(fixed, ijk_to_ras=fixed.ijk_to_ras * (1 + 1e-9))
+    with CountingPool(1) as pool:
+        monte_carlo(reread, moving, checkpoint=checkpoint, executor=pool, **SHORT)
+    assert pool.submitted == 0
 
 
 def test_a_checkpoint_of_one_method_is_refused_by_the_other(tmp_path):
