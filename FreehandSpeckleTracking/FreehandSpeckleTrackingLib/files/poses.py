@@ -20,7 +20,7 @@ from ImagePoseLib.files.paths import PathLike, read_text, reading
 from ImagePoseLib.files.tables import Row, Table, read_table, write_table
 from ImagePoseLib.files.text_headers import METAIMAGE_SUFFIXES, NRRD_SUFFIXES, read_text_header
 from ImagePoseLib.files.transforms import read_transform
-from ImagePoseLib.files.units import MM_PER_UNIT
+from ImagePoseLib.files.units import MM_PER_UNIT, SECONDS_PER_UNIT
 from ImagePoseLib.rigid import as_affine
 from ImagePoseLib.runtime.limits import require_within
 
@@ -28,7 +28,7 @@ _POSITION = ("x", "y", "z")
 _MATRIX = tuple(f"r{row}{col}" for row in "123" for col in "123")
 _QUATERNION = ("qx", "qy", "qz", "qw")
 _TIME = ("time", "timestamp", "time_s", "time_ms", "timestamp_s", "timestamp_ms")
-_SECONDS_PER_UNIT = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
+_SECONDS_PER_UNIT = SECONDS_PER_UNIT | {"": 1.0, "seconds": 1.0}  # as column headings also say it
 _WANTED = "the columns r11 to r33 or qw, qx, qy, qz, and x, y, z if positions were tracked"
 
 

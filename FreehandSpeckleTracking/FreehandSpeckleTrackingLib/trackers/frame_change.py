@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import fft, ndimage
 
+from FreehandSpeckleTrackingLib.preprocessing.speckle_filter import bin_pixels
 from FreehandSpeckleTrackingLib.sweep import Sweep
 from ImagePoseLib.arrays import Array
 
@@ -36,8 +37,9 @@ def frame_change(sweep: Sweep, further_lags: Sequence[int] = ()) -> FrameChange:
     region = sweep.region
     spacing, mask = np.array(region.spacing[::-1]), region.mask[region.crop]
     pixel = (spacing * mask.shape).max() / _SIDE
-    binning = np.clip(pixel // spacing, 1, np.array(mask.shape) // 8).astype(int)
-    inside = (_binned(mask, binning) == binning.prod()).astype(np.float32)
+    down, across = np.clip(pixel // spacing, 1, np.array(mask.shape) // 8).astype(int).tolist()
+    binning = down, across
+    inside = (bin_pixels(~mask, binning) == 0).astype(np.float32)
     # The edges stand still, and would draw every shift to zero.
     taper = np.square((2 * ndimage.gaussian_filter(inside, _BAND[1], mode="constant") - 1).clip(0)) * inside
     shape = [fft.next_fast_len(side + _REACH, real=True) for side in inside.shape]
@@ -46,11 +48,11 @@ def frame_change(sweep: Sweep, further_lags: Sequence[int] = ()) -> FrameChange:
     contrast = np.empty(len(sweep))
     for first in range(0, len(sweep), _BLOCK):
         indices = range(first, min(first + _BLOCK + max(peaks), len(sweep)))
-        small = np.array([_binned(sweep.grey(index)[region.crop], binning) for index in indices]) * inside
+        small = np.array([bin_pixels(sweep.grey(index)[region.crop], binning) for index in indices]) * inside
         sharp, blurred = (ndimage.gaussian_filter(small, (0, width, width)) for width in _BAND)
         detail = (sharp / fine - blurred / coarse) * taper
         norms = np.linalg.norm(detail, axis=(1, 2))
-        contrast[indices] = norms / max(np.linalg.norm(taper), 1) / binning.prod()
+        contrast[indices] = norms / max(np.linalg.norm(taper), 1)
         spectra = fft.rfft2(detail / np.where(norms > 0, norms, 1)[:, None, None], shape)
         for lag, found in peaks.items():
             if len(later := spectra[lag : lag + _BLOCK]):
@@ -58,13 +60,6 @@ def frame_change(sweep: Sweep, further_lags: Sequence[int] = ()) -> FrameChange:
     shift = (np.concatenate(peaks[1])[:, :2] * spacing * binning)[:, ::-1]
     correlations = {lag: np.concatenate(found)[:, 2].clip(0, 1) for lag, found in peaks.items()}
     return FrameChange(shift, correlations.pop(1), contrast, correlations)
-
-
-def _binned(image: Array, binning: Array) -> Array:
-    """Sums over blocks, as float32."""
-    (down, across), (rows, cols) = binning, image.shape // binning
-    tall = image[: rows * down, : cols * across].reshape(rows, down, -1).sum(axis=1, dtype=np.float32)
-    return sum((tall[:, column::across] for column in range(1, across)), tall[:, ::across])
 
 
 def _peaks(surfaces: Array) -> Array:

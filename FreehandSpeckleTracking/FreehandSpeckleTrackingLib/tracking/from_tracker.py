@@ -13,7 +13,7 @@ from FreehandSpeckleTrackingLib.uncertainty.propagation import TrackerReadings
 from FreehandSpeckleTrackingLib.uncertainty.tracker_fusion import Tracker
 from ImagePoseLib.arrays import Array
 from ImagePoseLib.rigid import nearest_orthonormal, transform_points
-from ImagePoseLib.statistics import Z_95
+from ImagePoseLib.statistics import MAD_TO_DEVIATION, Z_95
 from ImagePoseLib.verdict import Verdict
 
 OPPOSITE = (
@@ -86,5 +86,5 @@ def _jitter(steps: Array) -> Array:
     """The standard deviation of white noise in each of the poses' six parts, from their third differences."""
     if len(steps) < 3:
         return np.zeros(6)
-    # 1.4826 turns a median into a deviation, and third differences have 20 times the variance.
-    return 1.4826 * np.median(np.abs(np.diff(steps, 2, axis=0)), axis=0) / np.sqrt(20)
+    # Third differences have 20 times the variance.
+    return MAD_TO_DEVIATION * np.median(np.abs(np.diff(steps, 2, axis=0)), axis=0) / np.sqrt(20)

@@ -13,11 +13,10 @@ from FreehandSpeckleTrackingLib.geometry.pose_chain import OUT_OF_PLANE
 from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from FreehandSpeckleTrackingLib.out_of_plane.published.distances import Distances, at_second_frame
 from FreehandSpeckleTrackingLib.out_of_plane.published.model import PublishedModel
-from FreehandSpeckleTrackingLib.out_of_plane.published.plane_fit import MAD_TO_DEVIATION
 from FreehandSpeckleTrackingLib.out_of_plane.published.solver import Solution
 from FreehandSpeckleTrackingLib.uncertainty.propagation import WHOLE_SWEEP, ErrorSource
 from ImagePoseLib.arrays import Array
-from ImagePoseLib.statistics import Z_95
+from ImagePoseLib.statistics import MAD_TO_DEVIATION, Z_95
 
 
 def judge(

@@ -4,8 +4,8 @@ import numpy as np
 
 from FreehandSpeckleTrackingLib.out_of_plane.published import thresholds
 from ImagePoseLib.arrays import Array
+from ImagePoseLib.statistics import MAD_TO_DEVIATION
 
-MAD_TO_DEVIATION = 1.4826  # a Gaussian's standard deviation over its median absolute deviation
 _TRIPLES = 120  # finds three good patches with probability 1 - 1e-7 when half are bad
 _FRAMES_AT_ONCE = 64
 
